@@ -83,6 +83,10 @@ class Patch:
         distance: Field = np.sqrt((self.u - u) ** 2 + (self.v - v) ** 2)
         return distance
 
+    def axes_at(self, height: float) -> tuple[Field, Field]:
+        """`u` and `v`, as seen at a height above the panel."""
+        return self.u - self.canvas.view.lean_x * height, self.v - self.canvas.view.lean_y * height
+
     def radius_at(self, height: float) -> Field:
         """The distance from the axis, as seen at a height above the panel."""
         return self.distance_from(self.canvas.view.lean_x * height, self.canvas.view.lean_y * height)

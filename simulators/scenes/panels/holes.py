@@ -3,6 +3,7 @@
 import numpy as np
 
 from simulators.scenes.panels.canvas import Patch
+from simulators.scenes.panels.dimples import draw_dimple
 from simulators.scenes.panels.light import metal
 from simulators.scenes.panels.noise import Field, direction, log_uniform, profile_noise
 
@@ -20,10 +21,13 @@ def draw_drill(patch: Patch) -> None:
 
 
 def draw_countersink(patch: Patch) -> None:
+    if patch.chance_of_paint(0.72):
+        draw_dimple(patch)
+        return
     rng, panel = patch.rng, patch.light.panel_radiance
     bore, slope = rng.uniform(0.38, 0.76), rng.uniform(0.55, 1.05)
     depth = (1 - bore) * slope
-    if patch.chance_of_paint(0.7):
+    if patch.chance_of_paint(0.4):
         cone_radiance = _painted_cone(patch, slope)
     else:
         cone = patch.shade(metal(rng), patch.r * slope + patch.turning_marks())

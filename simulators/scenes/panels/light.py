@@ -75,6 +75,9 @@ class Light:
     def shade(self, material: Material, height_px: Field) -> Field:
         slope_x = cv2.Sobel(height_px, cv2.CV_32F, 1, 0, ksize=1, scale=0.5)
         slope_y = cv2.Sobel(height_px, cv2.CV_32F, 0, 1, ksize=1, scale=0.5)
+        return self.shade_slopes(material, slope_x, slope_y)
+
+    def shade_slopes(self, material: Material, slope_x: Field, slope_y: Field) -> Field:
         scale = -_HALF / np.sqrt(1 + slope_x * slope_x + slope_y * slope_y)
         columns, rows = slope_x * scale + _HALF, slope_y * scale + _HALF
         return cv2.remap(self.reflectance_map(material), columns, rows, cv2.INTER_LINEAR)

@@ -35,11 +35,12 @@ class Scene:
 
 def random_scene(rng: Generator, height_px: int, width_px: int) -> Scene:
     unit_px = log_uniform(rng, 0.11, 0.46) * min(height_px, width_px)
-    light = Light(rng, pick(rng, ("ring", "dome", "side", "room")))
-    surface = pick(rng, _SURFACE_SHARES)
+    in_hangar = rng.random() < 0.12
+    light = Light(rng, "room" if in_hangar else pick(rng, ("ring", "dome", "side", "room")))
+    surface: SurfaceKind = "painted" if in_hangar else pick(rng, _SURFACE_SHARES)
     material, radiance = make_surface(rng, surface, light, (height_px, width_px), unit_px)
     painted = surface == "painted"
-    worn = rng.random() < (0.65 if painted else 0.4)
+    worn = in_hangar or rng.random() < (0.65 if painted else 0.4)
     canvas = Canvas(
         rng, radiance, light, material, _random_view(rng, handheld=painted and worn), painted, worn
     )
@@ -52,7 +53,7 @@ def random_scene(rng: Generator, height_px: int, width_px: int) -> Scene:
             draw(canvas, unit_px)
     beyond_edge = markings.draw_panel_edge(canvas, unit_px) if rng.random() < 0.15 else None
 
-    shares = _LABEL_SHARES + ("Cs",) * (7 if painted and worn else 0)
+    shares = _LABEL_SHARES + ("Cs",) * (24 if in_hangar else 7 if painted and worn else 0)
     wanted = int(rng.integers(2, 9)) if rng.random() < (0.6 if surface == "rough" else 0.95) else 0
     elements = _place(rng, radiance.shape, [pick(rng, shares) for _ in range(wanted)], unit_px, [])
     if beyond_edge is not None:
@@ -71,9 +72,11 @@ def random_scene(rng: Generator, height_px: int, width_px: int) -> Scene:
 def _random_view(rng: Generator, handheld: bool) -> View:
     if rng.random() > (0.75 if handheld else 0.2):
         return View()
-    tilt = rng.triangular(0, 0.9, 1.3) if handheld else rng.triangular(0, 0.2, 0.8)
+    tilt = rng.triangular(0, 1.0, 1.3) if handheld else rng.triangular(0, 0.2, 0.8)
     angle = rng.uniform(0, math.tau)
-    lean = math.sin(tilt) * rng.uniform(0.1, 0.8 if handheld else 0.6)
+    lean = (
+        min(math.tan(tilt), 1.6) * rng.uniform(0.3, 1) if handheld else math.sin(tilt) * rng.uniform(0.1, 0.6)
+    )
     return View(math.cos(tilt), angle, lean * math.cos(angle), lean * math.sin(angle))
 
 
