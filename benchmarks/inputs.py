@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cellctl.forming.height_map import HeightMap
 from cellctl.referencing.detector import Detection
-from cellctl.referencing.edges import Image
+from cellctl.referencing.images import Image
 from cellctl.settings.element_class import ElementClass
 from simulators.gocator.encoding import Z_SCALE_NM
 from simulators.scenes.panels.render import LABELS, Element, render_panel

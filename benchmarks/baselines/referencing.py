@@ -10,7 +10,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from cellctl.inference import native_notices_dropped
 from cellctl.referencing.detector import Detection
-from cellctl.referencing.edges import Image
+from cellctl.referencing.images import Image
 from cellctl.referencing.outline import Floats
 
 SPOKES = np.linspace(0, 2 * np.pi, 72, endpoint=False)

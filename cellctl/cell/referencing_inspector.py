@@ -15,8 +15,7 @@ from cellctl.cell.manual.desk import DOUBTS, Call, OperatorDesk
 from cellctl.cell.manual.measuring import DoubtfulFrame
 from cellctl.cell.messages import Finding, Request
 from cellctl.cell.supervision import Supervisor
-from cellctl.referencing.edges import Image
-from cellctl.referencing.images import write_png
+from cellctl.referencing.images import Image, write_png
 from cellctl.referencing.inspect import Referencer, ReferencingOutcome
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import ReferencingRecipe

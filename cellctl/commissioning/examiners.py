@@ -12,7 +12,7 @@ from cellctl.settings.station import NamedRecipe
 from cellctl.verdicts import Reason
 
 if TYPE_CHECKING:
-    from cellctl.referencing.edges import Image
+    from cellctl.referencing.images import Image
 
 
 class Examiner(Protocol):

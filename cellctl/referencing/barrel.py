@@ -2,16 +2,16 @@
 
 from cellctl.referencing.breaks import outermost_break
 from cellctl.referencing.cores import find_core
-from cellctl.referencing.edges import Image
 from cellctl.referencing.outline import Outline
 from cellctl.referencing.rim import Rim
+from cellctl.referencing.sampling import ImageBytes
 from cellctl.referencing.search import measure_ring, radii_round
 
 LARGEST = 1.35
 """Of the rough circle, which may be the shoulder's."""
 
 
-def find_barrel(image: Image, start: Outline, clearest: Rim | None) -> Rim | None:
+def find_barrel(image: ImageBytes, start: Outline, clearest: Rim | None) -> Rim | None:
     inner = clearest
     if clearest is None or clearest.outline.ovality:
         core = find_core(image, start)
@@ -26,7 +26,7 @@ def find_barrel(image: Image, start: Outline, clearest: Rim | None) -> Rim | Non
     return _checked_by_its_own_edge(image, inner.resized(radius))
 
 
-def _checked_by_its_own_edge(image: Image, rim: Rim) -> Rim:
+def _checked_by_its_own_edge(image: ImageBytes, rim: Rim) -> Rim:
     """Side light shifts the rings inside the barrel."""
     own = measure_ring(image, rim.outline, max(1.5, rim.outline.radius / 50))
     apart_px = own.outline.distance_to(rim.outline)

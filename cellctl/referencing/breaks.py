@@ -9,9 +9,10 @@ import math
 
 import numpy as np
 
-from cellctl.referencing.edges import Image, sample_rays
-from cellctl.referencing.outline import Outline, Samples, kernel
+from cellctl.referencing.kernels import kernel
+from cellctl.referencing.outline import Outline, Samples
 from cellctl.referencing.rings import Radii
+from cellctl.referencing.sampling import ImageBytes, sample_rays
 
 PROMINENCE = 0.13
 """Of the unrest, from 0 to 1. Bare panels give half of this."""
@@ -20,7 +21,9 @@ SMOOTH = 0.6
 _FLANK = 4
 
 
-def outermost_break(image: Image, inner: Outline, radii: Radii, step_px: float, spokes: int) -> float | None:
+def outermost_break(
+    image: ImageBytes, inner: Outline, radii: Radii, step_px: float, spokes: int
+) -> float | None:
     """Its radius, for the outline of the inner edge."""
     if radii[0] >= radii[1]:
         return None

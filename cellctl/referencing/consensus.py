@@ -6,6 +6,7 @@ import numpy as np
 
 from cellctl.referencing.edges import Edges
 from cellctl.referencing.fit import gauss_newton_step
+from cellctl.referencing.kernels import kernel
 from cellctl.referencing.outline import (
     APOTHEM,
     MOVED,
@@ -15,7 +16,6 @@ from cellctl.referencing.outline import (
     Outline,
     Samples,
     from_unit,
-    kernel,
     linearise,
     nearest_side,
     radial_offsets,
@@ -25,6 +25,7 @@ from cellctl.referencing.outline import (
 
 LUCK = np.random.default_rng(0).random((3, 200, 12))
 """Draws for three searches. Fixed, so that an image always gives the same result."""
+LUCK.setflags(write=False)
 
 
 @kernel

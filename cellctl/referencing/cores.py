@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cellctl.referencing.edges import FLANK, MARGIN, Image, Spokes, sample_rays
+from cellctl.referencing.edges import FLANK, MARGIN, Spokes
 from cellctl.referencing.outline import Outline, Samples, rays
 from cellctl.referencing.profile import blur_of, faint_radius
 from cellctl.referencing.rim import MIN_SUPPORT, Rim, refine
@@ -17,6 +17,7 @@ from cellctl.referencing.rings import (
     concentric_rings,
     offsets_from,
 )
+from cellctl.referencing.sampling import ImageBytes, sample_rays
 from cellctl.referencing.search import FINEST_STEP_PX, line_up, locate, measure_ring, radii_round
 
 SMALLEST_CORE, LARGEST_CORE = 0.25, 0.92
@@ -27,7 +28,7 @@ WORN_STEP = 1 / 28
 """Of the radius: steps long enough for a rim that is rounded or painted over."""
 
 
-def find_core(image: Image, rim: Outline) -> Rim | None:
+def find_core(image: ImageBytes, rim: Outline) -> Rim | None:
     for start, radii in _core_searches(image, rim):
         ring = locate(image, start, radii)
         core = measure_ring(image, ring.outline, ring.tolerance)
@@ -38,7 +39,7 @@ def find_core(image: Image, rim: Outline) -> Rim | None:
     return None
 
 
-def _core_searches(image: Image, rim: Outline) -> Iterator[tuple[Outline, Radii]]:
+def _core_searches(image: ImageBytes, rim: Outline) -> Iterator[tuple[Outline, Radii]]:
     radii = SMALLEST_CORE * rim.radius, LARGEST_CORE * rim.radius - 1
     yield rim, radii
     # In an oblique view the rim's centre may lie outside the bore, and spokes from there miss it.
@@ -48,7 +49,7 @@ def _core_searches(image: Image, rim: Outline) -> Iterator[tuple[Outline, Radii]
     yield rim._replace(x=dark.x, y=dark.y), radii
 
 
-def _darkest_part(image: Image, rim: Outline) -> Outline:
+def _darkest_part(image: ImageBytes, rim: Outline) -> Outline:
     """The ellipse with the moments of what is nearly as dark as anything inside the rim."""
     shares, step_px = np.arange(1, 15)[:, np.newaxis] / 16, rim.radius / 16
     grey = sample_rays(image, rim, step_px, shares.size, step_px, 32)
@@ -63,7 +64,7 @@ def _darkest_part(image: Image, rim: Outline) -> Outline:
     return Outline(rim.x + dx, rim.y + dy, radius, stretch, shear)
 
 
-def rim_round(image: Image, core: Rim, start: Outline) -> Rim | None:
+def rim_round(image: ImageBytes, core: Rim, start: Outline) -> Rim | None:
     """The outermost ring that has about the core's shape and runs clear of it all the way round."""
     smallest, largest = radii_round(start)
     radii = max(smallest, core.outline.radius + _clearance_px(core)), largest
@@ -90,7 +91,7 @@ def rim_round(image: Image, core: Rim, start: Outline) -> Rim | None:
 
 
 def _ring_round(
-    image: Image, core: Rim, start: Outline, radii: Radii, least_step_px: float
+    image: ImageBytes, core: Rim, start: Outline, radii: Radii, least_step_px: float
 ) -> tuple[Spokes, Ring]:
     shift = MAX_PARALLAX * start.radius
     span = max(radii[0] - shift, core.outline.radius + _clearance_px(core)), radii[1] + shift / 2

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from cellctl.referencing.edges import Image, sample_rays
 from cellctl.referencing.fit import fit_robustly
 from cellctl.referencing.outline import MOVED, Floats, Outline, rays
 from cellctl.referencing.rim import MIN_SHARE, Rim
 from cellctl.referencing.rings import is_within
+from cellctl.referencing.sampling import ImageBytes, sample_rays
 
 SPOKES, STEPS = 48, 24
 """The steps are those of one radius."""
@@ -15,7 +15,7 @@ LIMIT = 0.2
 """How far from the outline a point may lie and still count, as a share of the radius."""
 
 
-def soft_rim(image: Image, bore: Rim, start: Outline) -> Rim | None:
+def soft_rim(image: ImageBytes, bore: Rim, start: Outline) -> Rim | None:
     """Its uncertainties are as wide as its shading is vague."""
     like_bore = bore.outline.resized(start.radius)
     guides = [like_bore]
@@ -26,7 +26,7 @@ def soft_rim(image: Image, bore: Rim, start: Outline) -> Rim | None:
     return min(rims, key=lambda rim: rim.fit.uncertainty / rim.fit.share, default=None)
 
 
-def _rim_shaped_like(image: Image, guide: Outline, bore: Rim, start: Outline) -> Rim | None:
+def _rim_shaped_like(image: ImageBytes, guide: Outline, bore: Rim, start: Outline) -> Rim | None:
     points, trust, fade_px = _fading_points(image, bore, guide)
     if np.count_nonzero(trust) < MIN_SHARE * SPOKES:
         return None
@@ -44,7 +44,7 @@ def _rim_shaped_like(image: Image, guide: Outline, bore: Rim, start: Outline) ->
     )
 
 
-def _fading_points(image: Image, bore: Rim, guide: Outline) -> tuple[Floats, Floats, float]:
+def _fading_points(image: ImageBytes, bore: Rim, guide: Outline) -> tuple[Floats, Floats, float]:
     """Each spoke's point and its weight, and the typical width over which the shading fades."""
     step_px = guide.radius / STEPS
     first = bore.outline.radius + 1.5 * bore.blur_px + 0.5

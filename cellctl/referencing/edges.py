@@ -1,14 +1,13 @@
 """Cast spokes through an image, and find the sub-pixel edges on each."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cellctl.referencing.outline import Floats, Outline, Samples, kernel, rays
-
-Image = NDArray[Any]
-"""Two dimensions of uint8, or of uint16 using the full range."""
+from cellctl.referencing.kernels import kernel
+from cellctl.referencing.outline import Floats, Outline, Samples
+from cellctl.referencing.sampling import ImageBytes, sample_bundles
 
 MARGIN = 3
 """Samples at each end of a spoke in which no edge can be found."""
@@ -30,6 +29,14 @@ class Edges(NamedTuple):
     """From 0 to 1: how far the edge stands out from the texture round it."""
 
 
+class Effort(NamedTuple):
+    spokes: int
+    bundle: int
+    """The odd number of rays, spread over its sector, that each spoke averages."""
+    ranks: int
+    """How many edges of either polarity each spoke keeps."""
+
+
 class Spokes(NamedTuple):
     edges: Edges
     slopes: Samples
@@ -44,65 +51,6 @@ class Spokes(NamedTuple):
 
 
 # Arrays are [sample, spoke] and inner loops run across the spokes without branches, to vectorise.
-
-
-@kernel
-def _sample(
-    image: Image, guide: Outline, first: float, count: int, step_px: float, spokes: int, bundle: int
-) -> tuple[Samples, Floats]:
-    """Grey levels, each the mean over `bundle` neighbouring rays, and the step along each middle ray.
-
-    The border's pixels repeat beyond it.
-    """
-    height, width = image.shape
-    pixels, total, x, y = image.reshape(-1), spokes * bundle, guide.x, guide.y
-    vectors, steps = rays(guide, total), np.empty((2, spokes))
-    grey = np.zeros((count, spokes), np.float32)
-    work, whole = np.empty((5, total), np.float32), np.empty((3, total), np.uint32)
-    dx, dy, across, down, values = work[0], work[1], work[2], work[3], work[4]
-    places, uppers, lowers = whole[0], whole[1], whole[2]
-    scale = step_px / guide.radius
-    for spoke in range(spokes):
-        for member in range(bundle):
-            dx[member * spokes + spoke] = scale * vectors[0, spoke * bundle + member]
-            dy[member * spokes + spoke] = scale * vectors[1, spoke * bundle + member]
-        steps[0, spoke], steps[1, spoke] = dx[bundle // 2 * spokes + spoke], dy[bundle // 2 * spokes + spoke]
-    gain = np.float32((1.0 if image.itemsize == 1 else 1 / 257) / bundle)
-    right, bottom, zero = np.float32(width - 1), np.float32(height - 1), np.float32(0)
-    one, stride = np.uint64(1), np.uint64(width)
-    for index in range(count):
-        along = np.float32(first + index)
-        for ray in range(total):
-            column = min(max(np.float32(x) + along * dx[ray], zero), right)
-            row = min(max(np.float32(y) + along * dy[ray], zero), bottom)
-            left = max(min(np.int32(column), np.int32(width - 2)), np.int32(0))
-            top = max(min(np.int32(row), np.int32(height - 2)), np.int32(0))
-            across[ray], down[ray] = column - np.float32(np.int32(left)), row - np.float32(np.int32(top))
-            places[ray] = top * np.int32(width) + left
-        for ray in range(total):
-            place = np.uint64(places[ray])
-            uppers[ray] = pixels[place] | pixels[place + one] << 16
-            lowers[ray] = pixels[place + stride] | pixels[place + stride + one] << 16
-        for ray in range(total):
-            upper, lower = _between(uppers[ray], across[ray]), _between(lowers[ray], across[ray])
-            values[ray] = gain * (upper + down[ray] * (lower - upper))
-        _add_bundles(values, grey[index])
-    return grey, steps
-
-
-@kernel
-def _between(pair: int, part: float) -> float:
-    """Interpolate between two pixels that are packed into the halves of one word."""
-    left, right = np.float32(np.int32(pair & 0xFFFF)), np.float32(np.int32(pair >> 16))
-    return left + part * (right - left)  # type: ignore[return-value]
-
-
-@kernel
-def _add_bundles(values: Samples, sums: Samples) -> None:
-    for member in range(values.size // sums.size):
-        part = values[member * sums.size :]
-        for spoke in range(sums.size):
-            sums[spoke] += part[spoke]
 
 
 @kernel
@@ -172,55 +120,17 @@ def _strongest_peaks(
 
 
 @kernel
-def _cast(
-    image: Image,
-    guide: Outline,
-    first: float,
-    count: int,
-    step_px: float,
-    spokes: int,
-    bundle: int,
-    ranks: int,
-) -> tuple[Samples, Samples, float, Floats]:
-    grey, steps = _sample(image, guide, first, count, step_px, spokes, bundle)
-    slopes, texture = _slopes(grey)
-    return _strongest_peaks(slopes, texture, guide.x, guide.y, steps, first, ranks), slopes, texture, steps
-
-
-def _read_only(image: Image) -> Image:
-    """numba compiles anew for a read-only array, so every image is given to it as one."""
-    view = np.ascontiguousarray(image).view()
-    view.setflags(write=False)
-    return view
-
-
-def sample_rays(
-    image: Image, guide: Outline, inner: float, count: int, step_px: float, spokes: int
-) -> Samples:
-    """Grey levels [sample, spoke], outwards from the guide resized to the `inner` radius."""
-    return _sample(_read_only(image), guide, inner / step_px, count, float(step_px), spokes, 1)[0]
-
-
 def cast_spokes(
-    image: Image,
-    guide: Outline,
-    inner: float,
-    outer: float,
-    step_px: float,
-    spokes: int,
-    bundle: int,
-    ranks: int,
+    image: ImageBytes, guide: Outline, inner: float, outer: float, step_px: float, effort: Effort
 ) -> Spokes:
     """Edges between the guide resized to the `inner` and to the `outer` radius.
 
-    Each spoke averages an odd `bundle` of rays spread over its sector, which lifts an edge that follows the
-    guide out of the noise. It keeps its `ranks` strongest edges of either polarity.
+    A bundle of rays lifts an edge that follows the guide out of the noise.
     """
     first = inner / step_px - MARGIN
     count = round((outer - inner) / step_px) + 1 + 2 * MARGIN
-    found, slopes, texture, steps = _cast(
-        _read_only(image), guide, first, count, float(step_px), spokes, bundle, ranks
-    )
-    return Spokes(
-        Edges(found[0], found[1], found[2], found[3]), slopes, texture, guide, steps, step_px, first
-    )
+    grey, steps = sample_bundles(image, guide, first, count, step_px, effort.spokes, effort.bundle)
+    slopes, texture = _slopes(grey)
+    found = _strongest_peaks(slopes, texture, guide.x, guide.y, steps, first, effort.ranks)
+    edges = Edges(found[0], found[1], found[2], found[3])
+    return Spokes(edges, slopes, texture, guide, steps, step_px, first)

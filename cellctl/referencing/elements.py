@@ -7,11 +7,12 @@ import numpy as np
 
 from cellctl.referencing.detector import CERTAIN, Detection, Detector
 from cellctl.referencing.detector_proposals import Circle
-from cellctl.referencing.edges import Image
 from cellctl.referencing.hexagon import MIN_SUPPORT_UNEXPECTED, find_hexagon
 from cellctl.referencing.holes import find_countersunk, find_drilled, find_without_cone
+from cellctl.referencing.images import Image
 from cellctl.referencing.outline import Outline
 from cellctl.referencing.rim import Rim
+from cellctl.referencing.sampling import ImageBytes, as_bytes
 from cellctl.referencing.spoke import find_rim, nearest_rim
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import DEFAULT_THRESHOLD
@@ -112,7 +113,7 @@ def _without_dirt(elements: list[Element]) -> list[Element]:
 
 
 def measure_detection(image: Image, detection: Detection) -> Element:
-    start = _outline_of(detection.circle)
+    image, start = as_bytes(image), _outline_of(detection.circle)
     element_class, bore = detection.element_class, None
     if element_class is ElementClass.DRILL:
         element_class, rim, bore = find_drilled(image, start)
@@ -126,7 +127,7 @@ def measure_detection(image: Image, detection: Detection) -> Element:
     return _element(image, start, rim, bore, element_class, float(detection.score))
 
 
-def _overlooked_hexagon(image: Image, start: Outline, detection: Detection) -> Rim | None:
+def _overlooked_hexagon(image: ImageBytes, start: Outline, detection: Detection) -> Rim | None:
     """Corners that mirror the panel can be too faint for the detector, which then sees only the chamfer."""
     is_possible = detection.element_class in _ROUND_HEADS and detection.hexagon_chance >= POSSIBLY_HEXAGONAL
     if not is_possible or start.diameter < CORNERS_SHOW_PX:
@@ -137,7 +138,7 @@ def _overlooked_hexagon(image: Image, start: Outline, detection: Detection) -> R
 
 def measure_near(image: Image, x_px: float, y_px: float, diameter_px: float) -> Element:
     """Measure the edge nearest that circle, whatever it belongs to."""
-    image, start = np.ascontiguousarray(image), _outline_of(Circle(x_px, y_px, diameter_px))
+    image, start = as_bytes(image), _outline_of(Circle(x_px, y_px, diameter_px))
     return _element(image, start, nearest_rim(image, start), None, None, None)
 
 
@@ -146,7 +147,7 @@ def _outline_of(circle: Circle) -> Outline:
 
 
 def _element(
-    image: Image,
+    image: ImageBytes,
     start: Outline,
     rim: Rim | None,
     bore: Rim | None,
@@ -155,7 +156,7 @@ def _element(
 ) -> Element:
     outline = rim.outline if rim else start
     reach_x, reach_y = outline.half_extent
-    height, width = image.shape
+    height, width, _ = image.shape
     if not (reach_x <= outline.x <= width - 1 - reach_x and reach_y <= outline.y <= height - 1 - reach_y):
         return Element(element_class, score, Status.CLIPPED, outline)
     if rim is None:

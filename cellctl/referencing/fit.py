@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellctl.referencing.outline import MOVED, PARAMETERS, SLANTED, Floats, Outline, kernel, linearise, solve
+from cellctl.referencing.kernels import kernel
+from cellctl.referencing.outline import MOVED, PARAMETERS, SLANTED, Floats, Outline, linearise, solve
 
 TUKEY_SIGMAS = 4.0
 SECTORS = 16

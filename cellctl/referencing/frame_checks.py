@@ -7,7 +7,7 @@ light is judged at that element. The whole frame is judged only to say why nothi
 import cv2
 import numpy as np
 
-from cellctl.referencing.edges import Image
+from cellctl.referencing.images import Image
 from cellctl.referencing.outline import Floats, Outline, Samples, rays
 from cellctl.referencing.rim import Rim
 from cellctl.verdicts import Reason

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from cellctl.referencing.edges import Image, cast_spokes
+from cellctl.referencing.edges import Effort, cast_spokes
 from cellctl.referencing.outline import APOTHEM, CONCENTRIC, Outline
 from cellctl.referencing.rim import Rim, refine
 from cellctl.referencing.rings import STRONG, concentric_rings, offsets_from, proposed
+from cellctl.referencing.sampling import ImageBytes
 from cellctl.referencing.search import FINEST_STEP_PX, locate, measure_ring, radii_round
 
 MIN_SUPPORT_ROUND_CORE = 0.18
@@ -16,7 +17,9 @@ MIN_SUPPORT_UNEXPECTED = 0.24
 """Round a head that was taken for round, where a weave could supply two sides."""
 
 
-def find_hexagon(image: Image, start: Outline, least_support: float = MIN_SUPPORT_ROUND_CORE) -> Rim | None:
+def find_hexagon(
+    image: ImageBytes, start: Outline, least_support: float = MIN_SUPPORT_ROUND_CORE
+) -> Rim | None:
     """A chamfer or a stud is often clearer than the sides, and then gives the centre."""
     round_core = _round_core(image, start, least_support)
     if round_core and round_core[1] >= STRONG:
@@ -28,7 +31,7 @@ def find_hexagon(image: Image, start: Outline, least_support: float = MIN_SUPPOR
     return round_core[0] if round_core else None
 
 
-def _round_core(image: Image, start: Outline, least_support: float) -> tuple[Rim, float] | None:
+def _round_core(image: ImageBytes, start: Outline, least_support: float) -> tuple[Rim, float] | None:
     """The clearest circle, resized to the corners of the hexagon round it; and that hexagon's support."""
     circle = locate(image, start, (0.3 * start.radius, 1.3 * start.radius))
     if circle.support < STRONG:
@@ -40,7 +43,7 @@ def _round_core(image: Image, start: Outline, least_support: float) -> tuple[Rim
     span = APOTHEM * radii[0], radii[1]
     step_px = max(FINEST_STEP_PX, start.radius / 100)
     tolerance = max(1.0, 1.3 * step_px)
-    edges = cast_spokes(image, core.outline, *span, step_px, 96, 3, 4).edges
+    edges = cast_spokes(image, core.outline, *span, step_px, Effort(96, 3, 4)).edges
     # A hexagon could otherwise borrow support from a circle that it touches.
     for ring in concentric_rings(core.outline, edges, span, tolerance):
         edges.weight[np.abs(offsets_from(ring.outline, edges)) < tolerance] = 0

@@ -8,11 +8,11 @@ import numpy as np
 from cellctl.referencing.breaks import outermost_break, unrest
 from cellctl.referencing.cores import find_core
 from cellctl.referencing.dimple import soft_rim
-from cellctl.referencing.edges import Image, sample_rays
 from cellctl.referencing.outline import Outline, Samples
 from cellctl.referencing.profile import faint_radius
 from cellctl.referencing.rim import Rim
 from cellctl.referencing.rings import CLEAR, Radii
+from cellctl.referencing.sampling import ImageBytes, sample_rays
 from cellctl.referencing.search import line_up
 from cellctl.referencing.spoke import find_rim
 from cellctl.settings.element_class import ElementClass
@@ -28,7 +28,7 @@ class Hole(NamedTuple):
     bore: Rim | None = None
 
 
-def find_drilled(image: Image, start: Outline) -> Hole:
+def find_drilled(image: ImageBytes, start: Outline) -> Hole:
     rim = find_rim(image, start, ElementClass.DRILL)
     if rim is None:
         # A chamfer, or the wall in an oblique view, can hide the rim from a search that expects one edge.
@@ -45,7 +45,7 @@ def find_drilled(image: Image, start: Outline) -> Hole:
     )
 
 
-def find_countersunk(image: Image, start: Outline) -> Hole:
+def find_countersunk(image: ImageBytes, start: Outline) -> Hole:
     rim = find_rim(image, start, ElementClass.COUNTERSINK)
     bore = find_core(image, rim.outline if rim else start)
     if rim is None:
@@ -60,7 +60,7 @@ def find_countersunk(image: Image, start: Outline) -> Hole:
     return Hole(ElementClass.COUNTERSINK, rim, bore)
 
 
-def find_without_cone(image: Image, hole: Outline, suspected: Outline) -> Hole | None:
+def find_without_cone(image: ImageBytes, hole: Outline, suspected: Outline) -> Hole | None:
     """The drilled hole, if there is plainly just the panel where a cone was suspected round it."""
     bore = find_rim(image, hole, ElementClass.DRILL)
     if bore is None or not _is_bare_round(image, bore, suspected):
@@ -68,7 +68,7 @@ def find_without_cone(image: Image, hole: Outline, suspected: Outline) -> Hole |
     return None if _cone_round(image, bore, NARROWEST_CONE, WIDEST_CONE) else Hole(ElementClass.DRILL, bore)
 
 
-def _is_bare_round(image: Image, bore: Rim, cone: Outline) -> bool:
+def _is_bare_round(image: ImageBytes, bore: Rim, cone: Outline) -> bool:
     return bore.support >= CLEAR and cone.radius > bore.outline.radius and _is_panel(image, bore, cone.radius)
 
 
@@ -76,7 +76,7 @@ def _is_cone(bore: Rim, rim: Rim) -> bool:
     return rim.outline.radius > NARROWEST_CONE * bore.outline.radius
 
 
-def _bore_within(image: Image, rim: Rim) -> Rim | None:
+def _bore_within(image: ImageBytes, rim: Rim) -> Rim | None:
     """The dark opening, if what lies just inside this edge is about as bright as the panel."""
     grey = _tones(image, rim.outline).tolist()
     middle, inside, panel = max(grey[:7]), max(grey[16:18]), grey[-1]
@@ -85,7 +85,7 @@ def _bore_within(image: Image, rim: Rim) -> Rim | None:
     return core if core and core.outline.distance_to(rim.outline) < 0.05 * rim.outline.radius else None
 
 
-def _round_bore(image: Image, bore: Rim, start: Outline) -> Hole:
+def _round_bore(image: ImageBytes, bore: Rim, start: Outline) -> Hole:
     """No sharp rim was found: there is a soft one, or nothing but the panel round a drilled hole."""
     rim = _cone_round(image, bore, NARROWEST_CONE, WIDEST_CONE) or soft_rim(image, bore, start)
     if rim is None and _is_bare_round(image, bore, start):
@@ -93,7 +93,9 @@ def _round_bore(image: Image, bore: Rim, start: Outline) -> Hole:
     return Hole(ElementClass.COUNTERSINK, rim, bore)
 
 
-def _cone_round(image: Image, inner: Rim, least: float, most: float, expected: bool = False) -> Rim | None:
+def _cone_round(
+    image: ImageBytes, inner: Rim, least: float, most: float, expected: bool = False
+) -> Rim | None:
     """The rim of a cone that reaches from `least` to `most` times as far as the inner edge.
 
     One that is `expected` needs no other evidence than a line, however faint.
@@ -114,7 +116,7 @@ def _cone_round(image: Image, inner: Rim, least: float, most: float, expected: b
     return inner.resized(found)._replace(size_doubt_px=step_px)
 
 
-def _sure_breaks(image: Image, inner: Outline, radii: Radii, step_px: float) -> Iterator[float]:
+def _sure_breaks(image: ImageBytes, inner: Outline, radii: Radii, step_px: float) -> Iterator[float]:
     """From the outside in. A weave can line up with a few spokes by chance, but not with many."""
     while rough := outermost_break(image, inner, radii, step_px, 48):
         if found := outermost_break(image, inner, (rough - step_px, rough + step_px), step_px, 200):
@@ -122,7 +124,7 @@ def _sure_breaks(image: Image, inner: Outline, radii: Radii, step_px: float) -> 
         radii = radii[0], rough - 3 * step_px
 
 
-def _is_panel(image: Image, inner: Rim, radius: float) -> bool:
+def _is_panel(image: ImageBytes, inner: Rim, radius: float) -> bool:
     """Whether the panel's tone and grain go on inside that radius, as they do in a ring drawn with a pen."""
     width = radius - inner.outline.radius
     clear_of_blur = min(max(0.2 * width, 2.5 * inner.blur_px + 0.5), 0.7 * width)
@@ -140,7 +142,7 @@ def _spread(grey: Samples) -> float:
     return float(np.median(np.abs(grey - np.median(grey)))) + 1
 
 
-def _is_dark_throughout(image: Image, rim: Outline) -> bool:
+def _is_dark_throughout(image: ImageBytes, rim: Outline) -> bool:
     """A dark cone still steps up from its bore. The drill's marks in a blind hole are only lines."""
     grey = _tones(image, rim)
     inside, panel = grey[4:19], grey[21:].mean()
@@ -149,7 +151,7 @@ def _is_dark_throughout(image: Image, rim: Outline) -> bool:
     return bool(inside.max() < 0.6 * panel and steps.max() < 1.4)
 
 
-def _tones(image: Image, rim: Outline) -> Samples:
+def _tones(image: ImageBytes, rim: Outline) -> Samples:
     """The mean grey at each twentieth of the radius, out to 1.2 radii. Never 0, to allow ratios."""
     tones: Samples = sample_rays(image, rim, rim.radius / 20, 24, rim.radius / 20, 16) @ _MEAN_OF_16 + 1
     return tones

@@ -3,13 +3,17 @@
 import struct
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from cellctl.errors import CellctlError
 from cellctl.image_size import stated_size
-from cellctl.referencing.edges import Image
+
+Image = NDArray[Any]
+"""Two dimensions of uint8, or of uint16 using the full range."""
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp"})
 MAX_FILE_BYTES = 500_000_000

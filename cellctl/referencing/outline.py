@@ -4,8 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from cellctl.referencing.kernels import kernel, shared
 
 Floats = NDArray[np.float64]
 Samples = NDArray[np.float32]
@@ -18,8 +19,6 @@ CONCENTRIC, MOVED, SLANTED = 1, 3, 5
 
 Each is the number of points that it takes to fix such an outline.
 """
-
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 class Outline(NamedTuple):
@@ -37,7 +36,7 @@ class Outline(NamedTuple):
     @property
     def ovality(self) -> float:
         """How much longer the major half axis is than `radius`, and the minor one shorter."""
-        return math.hypot(self.stretch, self.shear)
+        return ovality_of(self)
 
     @property
     def diameter(self) -> float:
@@ -60,7 +59,25 @@ class Outline(NamedTuple):
         return Outline(self.x, self.y, radius, self.stretch * scale, self.shear * scale, *self[5:])
 
     def distance_to(self, other: "Outline") -> float:
-        return math.hypot(self.x - other.x, self.y - other.y)
+        return distance_between(self, other)
+
+
+# Kernels know a named tuple's fields, and not its methods.
+
+
+@shared
+def distance_between(one: Outline, other: Outline) -> float:
+    return math.hypot(one.x - other.x, one.y - other.y)
+
+
+@shared
+def ovality_of(outline: Outline) -> float:
+    return math.hypot(outline.stretch, outline.shear)
+
+
+@shared
+def unslanted(outline: Outline) -> Outline:
+    return Outline(outline.x, outline.y, outline.radius, 0.0, 0.0, outline.turn, outline.hexagonal)
 
 
 @kernel

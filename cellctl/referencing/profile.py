@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from cellctl.referencing.edges import Image, Spokes, sample_rays
-from cellctl.referencing.outline import Floats, Outline, Samples, kernel, radial_offsets
+from cellctl.referencing.edges import Spokes
+from cellctl.referencing.kernels import kernel
+from cellctl.referencing.outline import Floats, Outline, Samples, radial_offsets
 from cellctl.referencing.rings import Radii, Ring
+from cellctl.referencing.sampling import ImageBytes, sample_rays
 
 OWN_VARIANCE = 1.25
 """How much the derivative's own smoothing blurs an edge, in steps squared."""
@@ -129,7 +131,7 @@ def faint_radius(spokes: Spokes, outline: Outline, radii: Radii, blur_px: float)
     return (place + spokes.first) * spokes.step_px if place >= 0 else None
 
 
-def seat_radius(image: Image, head: Outline, widest_gap_px: float, blur_px: float) -> float | None:
+def seat_radius(image: ImageBytes, head: Outline, widest_gap_px: float, blur_px: float) -> float | None:
     """Where the panel's pattern begins, if that is clear of the head.
 
     The gap round a flush head can be as dark as a carbon panel, and then has no outer edge of its own.

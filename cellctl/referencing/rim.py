@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellctl.referencing.edges import Image, cast_spokes
+from cellctl.referencing.edges import Effort, cast_spokes
 from cellctl.referencing.fit import Fit, fit_robustly
-from cellctl.referencing.outline import MOVED, SLANTED, Floats, Outline
+from cellctl.referencing.kernels import kernel, shared
+from cellctl.referencing.outline import MOVED, SLANTED, Floats, Outline, ovality_of, unslanted
 from cellctl.referencing.rings import CLEAR, Ring, settled
-from cellctl.referencing.shadow import without_shadow
+from cellctl.referencing.sampling import ImageBytes
+from cellctl.referencing.shadow import NO_SHADOW, without_shadow
 
 MIN_SUPPORT = 0.27
 MIN_SHARE = 0.5
@@ -86,35 +88,40 @@ class Rim(NamedTuple):
         ).doubting_centre(parallax_px)
 
 
-def refine(
-    image: Image, ring: Ring, blur_px: float, shadow: float | None = None, freedom: int | None = None
-) -> Rim:
+def refine(image: ImageBytes, ring: Ring, blur_px: float, shadow: float = NO_SHADOW, freedom: int = 0) -> Rim:
     """`shadow` is the direction of a cast shadow whose edge must be ignored."""
+    return _refine(image, ring, blur_px, shadow, freedom)
+
+
+@kernel
+def _refine(image: ImageBytes, ring: Ring, blur_px: float, shadow: float, freedom: int) -> Rim:
     radius, tolerance = ring.outline.radius, max(ring.tolerance, 0.5 * blur_px)
     step_px = max(0.7, blur_px / 2, tolerance / 4)
     spokes = int(min(max(1.5 * radius / step_px, 48), 192))
     reach = max(1.3 * tolerance, 2 * step_px)
-    spokes, bundle = (spokes, 3) if ring.support > 0.6 or spokes < 96 else (spokes // 3, 9)
-    edges = cast_spokes(image, ring.outline, radius - reach, radius + reach, step_px, spokes, bundle, 2).edges
-    if shadow is not None:
+    effort = Effort(spokes, 3, 2) if ring.support > 0.6 or spokes < 96 else Effort(spokes // 3, 9, 2)
+    edges = cast_spokes(image, ring.outline, radius - reach, radius + reach, step_px, effort).edges
+    if shadow != NO_SHADOW:
         edges = without_shadow(edges, shadow)
     fine = settled(ring.outline, edges, 1.3 * tolerance, freedom, rounds=1)
     points, trust = fine.picked[:2], fine.picked[4]
-    if freedom or fine.outline.ovality:
+    if freedom or ovality_of(fine.outline):
         fit = fit_robustly(fine.outline, points, trust, tolerance, freedom or SLANTED)
     else:
         fit = fit_simplest(fine.outline, points, trust, tolerance)
     # On a small outline neighbouring spokes share pixels, so that mere texture gives more support.
-    return Rim(fit, points, trust, tolerance, blur_px, ring.support, MIN_SUPPORT + 1.3 / radius)
+    return Rim(fit, points, trust, tolerance, blur_px, ring.support, MIN_SUPPORT + 1.3 / radius, 0.0, 0.0)
 
 
+@shared
 def fit_simplest(start: Outline, points: Floats, trust: Floats, limit: float) -> Fit:
     """A slanted outline only where the points clearly call for one."""
-    square_on = fit_robustly(Outline(*start[:3], 0.0, 0.0, *start[5:]), points, trust, limit, MOVED)
-    was_oval = start.ovality > limit / 2
+    # Without int(), numba compiles the fit once more for each constant.
+    square_on = fit_robustly(unslanted(start), points, trust, limit, int(MOVED))
+    was_oval = ovality_of(start) > limit / 2
     if not was_oval and square_on.rms < MIN_OVALITY * start.radius / 2:
         return square_on
-    slanted = fit_robustly(start, points, trust, limit, SLANTED)
-    oval = slanted.outline.ovality > MIN_OVALITY * slanted.outline.radius
+    slanted = fit_robustly(start, points, trust, limit, int(SLANTED))
+    oval = ovality_of(slanted.outline) > MIN_OVALITY * slanted.outline.radius
     closer = slanted.rms < 0.7 * square_on.rms and slanted.share > square_on.share - 0.05
     return slanted if oval and (closer or was_oval) else square_on

@@ -6,7 +6,17 @@ import numpy as np
 
 from cellctl.referencing.consensus import LUCK, best_proposal, concentric_radii, settle
 from cellctl.referencing.edges import Edges
-from cellctl.referencing.outline import MOVED, SLANTED, Floats, Outline, Samples, radial_offsets
+from cellctl.referencing.kernels import shared
+from cellctl.referencing.outline import (
+    MOVED,
+    SLANTED,
+    Floats,
+    Outline,
+    Samples,
+    distance_between,
+    radial_offsets,
+    unslanted,
+)
 
 CLEAR = 0.65
 """Support beyond which a search looks no further."""
@@ -28,14 +38,17 @@ class Ring(NamedTuple):
     """How far from the outline an edge may lie and still support it."""
 
 
-def freedom_of(outline: Outline) -> int:
-    return SLANTED if outline.stretch or outline.shear else MOVED
+@shared
+def settled(outline: Outline, edges: Edges, tolerance: float, freedom: int = 0, rounds: int = 6) -> Ring:
+    """Unless `freedom` is given, the outline stays as slanted or as round as it is."""
+    freedom = freedom or (SLANTED if outline.stretch or outline.shear else MOVED)
+    outline, support, slope, picked = settle(outline, edges, tolerance, freedom, int(rounds))
+    return Ring(outline, support, slope, picked, tolerance)
 
 
-def settled(
-    outline: Outline, edges: Edges, tolerance: float, freedom: int | None = None, rounds: int = 6
-) -> Ring:
-    return Ring(*settle(outline, edges, tolerance, freedom or freedom_of(outline), rounds), tolerance)
+@shared
+def better(ring: Ring, rival: Ring) -> Ring:
+    return rival if rival.support > ring.support else ring
 
 
 def offsets_from(outline: Outline, edges: Edges) -> Samples:
@@ -44,35 +57,39 @@ def offsets_from(outline: Outline, edges: Edges) -> Samples:
     return offsets
 
 
+@shared
 def proposed(
     guide: Outline, edges: Edges, freedom: int, radii: Radii, shift: float, tolerance: float
 ) -> Ring:
     """A weak ring is sought several times, because the best proposal does not always settle best."""
-    rings = []
-    for luck in LUCK:
-        outline = best_proposal(guide, edges, freedom, luck, radii, shift, 1.3 * tolerance)
-        ring = settled(outline, edges, tolerance, freedom if freedom != MOVED else None)
-        rings.append(ring if is_within(ring.outline, guide, radii, shift) else ring._replace(support=0.0))
-        if rings[-1].support >= CLEAR:
+    best = Ring(guide, -1.0, 0.0, np.empty((5, 0)), tolerance)
+    for attempt in range(len(LUCK)):
+        outline = best_proposal(guide, edges, freedom, LUCK[attempt], radii, shift, 1.3 * tolerance)
+        ring = settled(outline, edges, tolerance, freedom if freedom != MOVED else 0)
+        if not is_within(ring.outline, guide, radii, shift):
+            ring = Ring(ring.outline, 0.0, ring.slope, ring.picked, tolerance)
+        best = better(best, ring)
+        if ring.support >= CLEAR:
             break
-    return max(rings, key=lambda ring: ring.support)
+    return best
 
 
+@shared
 def is_within(outline: Outline, guide: Outline, radii: Radii, shift: float) -> bool:
-    return radii[0] <= outline.radius <= radii[1] and outline.distance_to(guide) <= shift
+    return radii[0] <= outline.radius <= radii[1] and distance_between(outline, guide) <= shift
 
 
+@shared
 def best_ring(guide: Outline, edges: Edges, radii: Radii, shift: float, tolerance: float) -> Ring:
     """The best supported ring. It is slanted anew only where that explains clearly more of the edges."""
     ring = proposed(guide, edges, MOVED, radii, shift, tolerance)
     if ring.support >= CLEAR + 0.1:
         return ring
-    slanted = [settled(ring.outline, edges, tolerance, SLANTED)]
-    if not guide.hexagonal and slanted[0].support < CLEAR:
-        slanted.append(proposed(Outline(*guide[:3]), edges, SLANTED, radii, shift, tolerance))
-    rival = max(slanted, key=lambda ring: ring.support)
-    better = rival.support > 1.15 * ring.support + 0.04 and is_within(rival.outline, guide, radii, shift)
-    return rival if better else ring
+    rival = settled(ring.outline, edges, tolerance, SLANTED)
+    if not guide.hexagonal and rival.support < CLEAR:
+        rival = better(rival, proposed(unslanted(guide), edges, SLANTED, radii, shift, tolerance))
+    is_clearer = rival.support > 1.15 * ring.support + 0.04
+    return rival if is_clearer and is_within(rival.outline, guide, radii, shift) else ring
 
 
 def enclosing_ring(ring: Ring, edges: Edges, largest: float) -> Ring:

@@ -1,13 +1,14 @@
 """The first two rounds of spokes: long ones from a rough circle, then shorter ones from what they find."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from cellctl.referencing.edges import Image, Spokes, cast_spokes
+from cellctl.referencing.edges import Effort, Spokes, cast_spokes
+from cellctl.referencing.kernels import shared
 from cellctl.referencing.outline import Outline
 from cellctl.referencing.profile import blur_of
 from cellctl.referencing.rim import Rim, refine
 from cellctl.referencing.rings import CLEAR, Radii, Ring, best_ring, settled
+from cellctl.referencing.sampling import ImageBytes
 
 SMALLEST, LARGEST = 0.8, 1.25
 """The radii that are searched, as shares of the rough circle's."""
@@ -16,35 +17,40 @@ MAX_SHIFT = 0.3
 FINEST_STEP_PX = 0.6
 
 
-class Effort(NamedTuple):
-    spokes: int
-    bundle: int
-    ranks: int
+class _Look(NamedTuple):
+    effort: Effort
+    steps_per_radius: int
+    enough_support: float
 
 
 GLANCE = Effort(32, 1, 2)
 """Enough where one edge is far stronger than all others, as a drilled hole's mostly is."""
-PLAIN, BUNDLED, CONCENTRIC = Effort(48, 1, 4), Effort(48, 5, 4), Effort(64, 3, 4)
+CONCENTRIC = Effort(64, 3, 4)
+_LOOKS = _Look(GLANCE, 30, CLEAR), _Look(Effort(48, 1, 4), 45, 0.55), _Look(Effort(48, 5, 4), 45, 0.55)
 
 
+@shared
 def radii_round(start: Outline) -> Radii:
     return SMALLEST * start.radius - 1, LARGEST * start.radius + 1
 
 
-def locate(image: Image, start: Outline, radii: Radii, efforts: Sequence[Effort] = (PLAIN, BUNDLED)) -> Ring:
+@shared
+def locate(image: ImageBytes, start: Outline, radii: Radii, glance_first: bool = False) -> Ring:
     """The best ring near a rough circle, with no more effort than it needs."""
     inner, outer = max(radii[0] - 0.25 * start.radius, 0.1 * start.radius), radii[1] + 0.2 * start.radius
-    for effort in efforts:
-        step_px = max(FINEST_STEP_PX, start.radius / (30 if effort is GLANCE else 45))
-        edges = cast_spokes(image, start, inner, outer, step_px, *effort).edges
+    for index in range(0 if glance_first else 1, len(_LOOKS)):
+        effort, steps_per_radius, enough_support = _LOOKS[index]
+        step_px = max(FINEST_STEP_PX, start.radius / steps_per_radius)
+        edges = cast_spokes(image, start, inner, outer, step_px, effort).edges
         ring = best_ring(start, edges, radii, MAX_SHIFT * start.radius + 1, max(1.0, 1.1 * step_px))
-        if ring.support >= (CLEAR if effort is GLANCE else 0.55):
+        if ring.support >= enough_support:
             break
     return ring
 
 
+@shared
 def line_up(
-    image: Image,
+    image: ImageBytes,
     guide: Outline,
     radii: Radii,
     effort: Effort = CONCENTRIC,
@@ -52,11 +58,11 @@ def line_up(
 ) -> tuple[Spokes, float]:
     """Spokes on which rings concentric with the guide stand out, and the tolerance that suits them."""
     step_px = max(least_step_px, guide.radius / 250, (radii[1] - radii[0]) / 70)
-    spokes = cast_spokes(image, guide, radii[0] - 3 * step_px, radii[1] + 3 * step_px, step_px, *effort)
+    spokes = cast_spokes(image, guide, radii[0] - 3 * step_px, radii[1] + 3 * step_px, step_px, effort)
     return spokes, max(1.0, 1.3 * step_px, radii[1] / 130)
 
 
-def measure_ring(image: Image, outline: Outline, leeway_px: float) -> Rim:
+def measure_ring(image: ImageBytes, outline: Outline, leeway_px: float) -> Rim:
     """Measure just the edge within that distance of the outline, whatever lies round it."""
     radius, reach = outline.radius, 3 * leeway_px
     spokes, tolerance = line_up(image, outline, (radius - reach, radius + reach))

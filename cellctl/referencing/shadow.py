@@ -5,15 +5,19 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from cellctl.referencing.edges import Edges, Image, sample_rays
+from cellctl.referencing.edges import Edges
+from cellctl.referencing.kernels import kernel, shared
 from cellctl.referencing.outline import MOVED, Outline
 from cellctl.referencing.rings import Ring, proposed, settled
+from cellctl.referencing.sampling import ImageBytes, sample_rays
 
 LONGEST = 0.25
 """Of the radius. No ring follows a shadow that is longer than this."""
+NO_SHADOW = 9.0
+"""In place of a direction, which lies between -pi and pi."""
 
 
-def head_within(image: Image, ring: Ring, edges: Edges) -> tuple[Ring, float] | None:
+def head_within(image: ImageBytes, ring: Ring, edges: Edges) -> tuple[Ring, float] | None:
     """If the ring takes in a dark crescent: the ring without it, and the shadow's direction."""
     direction = _crescent_direction(image, ring.outline)
     if direction is None:
@@ -33,14 +37,17 @@ def head_within(image: Image, ring: Ring, edges: Edges) -> tuple[Ring, float] | 
     return (head, direction) if head.support > 0.6 * ring.support and seen_against_shadow > 0.4 else None
 
 
+@kernel
 def without_shadow(edges: Edges, direction: float) -> Edges:
     """On that side, a head ends where the picture grows darker, not where it grows brighter again."""
     weight = edges.weight.copy()
-    weight[0] *= ~_facing(direction, weight.shape[2], 80)
-    return edges._replace(weight=weight)
+    for spoke, is_shaded in enumerate(_facing(direction, weight.shape[2], 80.0)):
+        if is_shaded:
+            weight[0, :, spoke] = 0
+    return Edges(edges.x, edges.y, edges.slope, weight)
 
 
-def _crescent_direction(image: Image, outline: Outline) -> float | None:
+def _crescent_direction(image: ImageBytes, outline: Outline) -> float | None:
     """The side on which the picture is clearly darkest just inside the outline, if there is one."""
     step_px = max(1.0, outline.radius / 100)
     count = round(0.14 * outline.radius / step_px) + 2
@@ -49,6 +56,7 @@ def _crescent_direction(image: Image, outline: Outline) -> float | None:
     return float(np.angle(resultant)) if abs(resultant) > 0.1 else None
 
 
+@shared
 def _facing(direction: float, spokes: int, half_angle_deg: float) -> NDArray[np.bool_]:
     angles = np.arange(spokes) * (2 * math.pi / spokes)
     return np.cos(angles - direction) > math.cos(math.radians(half_angle_deg))

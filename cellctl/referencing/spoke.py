@@ -11,8 +11,9 @@ import numpy as np
 from cellctl.referencing.barrel import find_barrel
 from cellctl.referencing.breaks import outermost_break
 from cellctl.referencing.cores import SMALLEST_CORE, find_core, rim_round
-from cellctl.referencing.edges import Edges, Image, Spokes
+from cellctl.referencing.edges import Edges, Spokes
 from cellctl.referencing.hexagon import find_hexagon
+from cellctl.referencing.kernels import kernel
 from cellctl.referencing.outline import Outline
 from cellctl.referencing.profile import blur_of, faint_radius, seat_radius
 from cellctl.referencing.rim import Rim, refine
@@ -22,22 +23,23 @@ from cellctl.referencing.rings import (
     Radii,
     Ring,
     best_ring,
+    better,
     concentric_rings,
     enclosing_ring,
     offsets_from,
     settled,
 )
+from cellctl.referencing.sampling import ImageBytes, as_bytes
 from cellctl.referencing.search import (
-    BUNDLED,
     CONCENTRIC,
+    FINEST_STEP_PX,
     GLANCE,
-    PLAIN,
     line_up,
     locate,
     measure_ring,
     radii_round,
 )
-from cellctl.referencing.shadow import head_within, without_shadow
+from cellctl.referencing.shadow import NO_SHADOW, head_within, without_shadow
 from cellctl.settings.element_class import ElementClass
 
 SURELY_NOT_THE_RIM = 0.85
@@ -61,7 +63,7 @@ _CAST_SHADOWS = frozenset(
 )
 
 
-def find_rim(image: Image, start: Outline, element_class: ElementClass) -> Rim | None:
+def find_rim(image: ImageBytes, start: Outline, element_class: ElementClass) -> Rim | None:
     if element_class is ElementClass.HEXAGON:
         rim = find_hexagon(image, start)
     elif element_class is ElementClass.FASTENER_HEAD:
@@ -76,23 +78,24 @@ def find_rim(image: Image, start: Outline, element_class: ElementClass) -> Rim |
     return rim.doubting_centre(suspicion * SHIFT_PER_OVALITY * rim.outline.ovality)
 
 
-def _find_circle(image: Image, start: Outline, element_class: ElementClass) -> Rim | None:
+def _find_circle(image: ImageBytes, start: Outline, element_class: ElementClass) -> Rim | None:
     radii = radii_round(start)
     with_cores = (SMALLEST_CORE * start.radius, radii[1])
     countersunk = element_class is ElementClass.COUNTERSINK
-    sighting = _sight(image, start, with_cores if countersunk else radii, element_class)
+    traits = element_class is ElementClass.DRILL, element_class in _CAST_SHADOWS
+    sighting = _sight(image, start, with_cores if countersunk else radii, *traits)
     if element_class in _HAVE_CORES and sighting.ring.support < (CLEAR if countersunk else STRONG):
         core = find_core(image, start)
         if core and core.outline.radius < SURELY_NOT_THE_RIM * start.radius:
             return rim_round(image, core, start)
     if sighting.ring.support < STRONG:
         # Even a dome's highlight may lead to a rim that is too faint for the long spokes.
-        second = _sight(image, start, radii if countersunk else with_cores, element_class)
+        second = _sight(image, start, radii if countersunk else with_cores, *traits)
         sighting = max(sighting, second, key=lambda sighting: sighting.ring.support)
     return _outermost_rim(image, sighting, start, element_class)
 
 
-def nearest_rim(image: Image, start: Outline) -> Rim | None:
+def nearest_rim(image: ImageBytes, start: Outline) -> Rim | None:
     """Of the concentric edges there, the one whose size is nearest the rough circle's."""
     radii = radii_round(start)
     anchor = locate(image, start, radii)
@@ -106,47 +109,50 @@ def nearest_rim(image: Image, start: Outline) -> Rim | None:
 
 def load_kernels() -> None:
     """Compile every kernel, or load it from the cache, so that no measurement waits for that."""
-    disc = cv2.circle(np.zeros((64, 64), np.uint8), (32, 32), 16, 200, cv2.FILLED)
+    disc = as_bytes(cv2.circle(np.zeros((64, 64), np.uint8), (32, 32), 16, 200, cv2.FILLED))
     outline = Outline(32.0, 32.0, 16.0)
-    for image in (disc, disc.astype(np.uint16) << 8):
-        find_rim(image, outline, ElementClass.SCREW)
+    find_rim(disc, outline, ElementClass.SCREW)
     outermost_break(disc, outline, radii_round(outline), 1.0, 48)
-    offsets_from(outline, line_up(disc, outline, radii_round(outline))[0].edges)
+    spokes, tolerance = line_up(disc, outline, radii_round(outline))
+    best_ring(outline, without_shadow(spokes.edges, 0.0), radii_round(outline), 1.0, tolerance)
+    offsets_from(outline, spokes.edges)
 
 
 class _Sighting(NamedTuple):
-    anchor: Ring
-    """What the long spokes found: the rim, or a core within it."""
     spokes: Spokes
+    """Cast from what the long spokes found: the rim, or a core within it."""
     ring: Ring
-    """The clearest ring of about the element's size on the spokes cast from the anchor."""
+    """The clearest ring of about the element's size on them."""
 
 
-def _sight(image: Image, start: Outline, anchor_radii: Radii, element_class: ElementClass) -> _Sighting:
-    efforts = (GLANCE, PLAIN, BUNDLED) if element_class is ElementClass.DRILL else (PLAIN, BUNDLED)
-    anchor, radii = locate(image, start, anchor_radii, efforts), radii_round(start)
+@kernel
+def _sight(
+    image: ImageBytes, start: Outline, anchor_radii: Radii, is_drilled: bool, casts_shadow: bool
+) -> _Sighting:
+    anchor, radii = locate(image, start, anchor_radii, is_drilled), radii_round(start)
     on_rim = anchor.outline.radius >= radii[0]
     if on_rim and anchor.support >= STRONG:
-        may_be_a_burr = element_class is ElementClass.DRILL and anchor.outline.radius > start.radius
+        may_be_a_burr = is_drilled and anchor.outline.radius > start.radius
         radii = 0.9 * (start if may_be_a_burr else anchor.outline).radius, radii[1]
-    nothing_faint = element_class is ElementClass.DRILL and on_rim and anchor.support >= CLEAR
-    spokes, tolerance = line_up(image, anchor.outline, radii, GLANCE if nothing_faint else CONCENTRIC)
-    rings = [settled(anchor.outline, spokes.edges, tolerance)] if on_rim else []
-    faded = rings and rings[0].support < 0.75 * anchor.support and anchor.support >= CLEAR
-    if faded and element_class not in _CAST_SHADOWS:
+    is_clear = on_rim and anchor.support >= CLEAR
+    effort = GLANCE if is_drilled and is_clear else CONCENTRIC
+    spokes, tolerance = line_up(image, anchor.outline, radii, effort, FINEST_STEP_PX)
+    ring = settled(anchor.outline, spokes.edges, tolerance)
+    if is_clear and ring.support < 0.75 * anchor.support and not casts_shadow:
         # So blurred an edge shows only over longer steps. Round a head, it would be the contact shadow.
-        spokes, tolerance = line_up(image, anchor.outline, radii, least_step_px=0.7 * anchor.tolerance)
-        rings = [settled(anchor.outline, spokes.edges, tolerance)]
-    if not rings or rings[0].support < CLEAR:
-        rings.append(best_ring(anchor.outline, spokes.edges, radii, 0.2 * start.radius, tolerance))
-    return _Sighting(anchor, spokes, max(rings, key=lambda ring: ring.support))
+        spokes, tolerance = line_up(image, anchor.outline, radii, CONCENTRIC, 0.7 * anchor.tolerance)
+        ring = settled(anchor.outline, spokes.edges, tolerance)
+    if not on_rim or ring.support < CLEAR:
+        sought = best_ring(anchor.outline, spokes.edges, radii, 0.2 * start.radius, tolerance)
+        ring = better(ring, sought) if on_rim else sought
+    return _Sighting(spokes, ring)
 
 
 def _outermost_rim(
-    image: Image, sighting: _Sighting, start: Outline, element_class: ElementClass
+    image: ImageBytes, sighting: _Sighting, start: Outline, element_class: ElementClass
 ) -> Rim | None:
-    _, spokes, ring = sighting
-    edges, shadow, largest = spokes.edges, None, radii_round(start)[1]
+    spokes, ring = sighting
+    edges, shadow, largest = spokes.edges, NO_SHADOW, radii_round(start)[1]
     if element_class in _CAST_SHADOWS and (head := head_within(image, ring, edges)):
         ring, shadow = head
         spokes, tolerance = line_up(image, ring.outline, (0.95 * ring.outline.radius, largest))

@@ -5,9 +5,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cellctl.referencing.edges import Image
 from cellctl.referencing.frame_checks import SATURATED_GREY
-from cellctl.referencing.images import to_bytes
+from cellctl.referencing.images import Image, to_bytes
 
 HISTOGRAM_BINS = 64
 _LINES = 128

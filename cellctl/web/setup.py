@@ -14,7 +14,7 @@ from cellctl.cell.job import Job
 from cellctl.cell.messages import Finding, Request
 from cellctl.cell.record import make_record
 from cellctl.cell.referencing_inspector import ReferencingInspector
-from cellctl.referencing.edges import Image
+from cellctl.referencing.images import Image
 from cellctl.referencing.inspect import Referencer
 from cellctl.settings.referencing import ReferencingRecipe
 from cellctl.settings.station import NamedRecipe

@@ -11,7 +11,7 @@ from cellctl.cell.job import Job
 from cellctl.cell.messages import Finding
 from cellctl.cell.referencing_inspector import ReferencingInspector, frame_of
 from cellctl.records.journal import Record
-from cellctl.referencing.edges import Image
+from cellctl.referencing.images import Image
 from cellctl.settings.station import Inspection, has_software_trigger
 from cellctl.web.background import Lulls
 from cellctl.web.exchange import Refusal

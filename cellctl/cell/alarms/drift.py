@@ -11,7 +11,7 @@ from cellctl.records.journal import Record
 from cellctl.settings.alarms import AlarmSettings
 
 if TYPE_CHECKING:
-    from cellctl.referencing.edges import Image
+    from cellctl.referencing.images import Image
 
 Quantity = Literal["brightness", "focus", "valid_points"]
 

@@ -15,8 +15,8 @@ from cellctl.cell.referencing_inspector import frame_of
 from cellctl.records.journal import Record
 from cellctl.referencing.detector import Detector
 from cellctl.referencing.detector_proposals import Circle
-from cellctl.referencing.edges import Image
 from cellctl.referencing.elements import measure_elements
+from cellctl.referencing.images import Image
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import ReferencingInspection
 from cellctl.training.detector.labels import Label, write_labels

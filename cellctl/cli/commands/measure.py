@@ -18,8 +18,8 @@ from cellctl.errors import UsageError
 from cellctl.settings.referencing import DEFAULT_THRESHOLD
 
 if TYPE_CHECKING:
-    from cellctl.referencing.edges import Image
     from cellctl.referencing.elements import Element
+    from cellctl.referencing.images import Image
 
 NEAR_DIAMETERS_PX = (6, 50_000)
 

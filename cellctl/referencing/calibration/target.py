@@ -5,8 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cellctl.referencing.edges import Image
-from cellctl.referencing.images import to_bytes
+from cellctl.referencing.images import Image, to_bytes
 from cellctl.referencing.outline import Floats
 
 COLUMNS, ROWS = 52, 38
