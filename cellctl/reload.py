@@ -8,7 +8,6 @@ from typing import Any
 import structlog
 
 from cellctl.cell.cell import Cell
-from cellctl.cell.job import Step
 from cellctl.errors import CellctlError
 from cellctl.plc.checks import load_checked_station
 from cellctl.settings.problems import StationFileError
@@ -93,10 +92,7 @@ def _reloaded(running: StationSettings, new: StationSettings) -> StationSettings
 
 
 async def _between_jobs(cell: Cell) -> None:
-    stepped = asyncio.Event()
     if cell.job:
         log.info("new settings wait for the request under way")
     while cell.job:
-        stepped.clear()
-        cell.job.watch(lambda step: stepped.set() if step is Step.DONE else None)
-        await stepped.wait()
+        await cell.job.done.wait()

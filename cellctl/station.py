@@ -139,7 +139,8 @@ class Station:
 
     def take_settings(self, settings: StationSettings) -> None:
         """Call between jobs. Only recipes, models and calibrations may differ."""
-        self.settings = self.cycle.settings = settings
+        self.settings = settings
+        self.cycle.take_settings(settings)
         if self.process:
             recipes = {
                 recipe.name: recipe.settings.process

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from functools import partial
 
 import structlog
@@ -20,6 +21,7 @@ from cellctl.verdicts import Reason
 log = structlog.get_logger()
 
 HEARTBEAT_PERIOD_S = 0.1
+LONGEST_HELD_READ_S = 0.002
 PLC_HEARTBEAT = "PLC heartbeat"
 OPERATOR = "OPC UA client"
 
@@ -101,9 +103,8 @@ class Cell:
 
     async def run_own_job(self, request: Request) -> Result:
         """One that no link asked for."""
-        job, done = self._start_if_free(request), asyncio.Event()
-        job.watch(lambda step: done.set() if step is Step.DONE else None)
-        await done.wait()
+        job = self._start_if_free(request)
+        await job.done.wait()
         assert job.result is not None
         return job.result
 
@@ -113,6 +114,13 @@ class Cell:
         job = Job(request)
         self._launch(job)
         return job
+
+    async def imminent_result(self) -> None:
+        """Wait a moment if a result is being recorded, so that a PLC's read need not be repeated for it."""
+        if self.job and Step.INSPECTED in self.job.reached:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LONGEST_HELD_READ_S):
+                    await self.job.done.wait()
 
     def watch_jobs(self, watcher: Callable[[Job], None]) -> None:
         """Be told of every job as it starts, refused ones too."""
@@ -171,7 +179,7 @@ class Cell:
             self._handshake.answered(ticket, job.result)
         elif step is Step.ARMED:
             self._handshake.armed(ticket)
-        else:
+        elif step is Step.ACQUIRED:
             self._handshake.acquired(ticket)
 
     def _abandon_flat_job(self, reason: Reason) -> None:

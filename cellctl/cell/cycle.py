@@ -12,7 +12,7 @@ import structlog
 
 from cellctl.cell.acquisition import NoDataError
 from cellctl.cell.conditions import Conditions
-from cellctl.cell.job import Job
+from cellctl.cell.job import Job, Step
 from cellctl.cell.master.comparison import compared_with_master
 from cellctl.cell.messages import Finding, Result
 from cellctl.cell.record import make_record
@@ -20,6 +20,7 @@ from cellctl.cell.recorder import Recorder
 from cellctl.cell.supervision import Supervisor
 from cellctl.settings.base import Recipe
 from cellctl.settings.station import Inspection, NamedRecipe, StationSettings
+from cellctl.tasks import after_publishing
 from cellctl.verdicts import Reason, Verdict
 from cellctl.versions import content_version, software_version
 
@@ -76,18 +77,26 @@ class Cycle:
         conditions: Conditions,
         simulated: bool,
     ) -> None:
-        self.settings = settings
         self._inspectors = inspectors
         self._recorder = recorder
         self._conditions = conditions
         self._simulated = simulated
         self._software_version = software_version()
+        self.take_settings(settings)
+
+    def take_settings(self, settings: StationSettings) -> None:
+        self.settings = settings
+        self._recipe_versions = {
+            recipe.settings.number: content_version(recipe.settings.model_dump_json().encode())
+            for recipe in settings.recipes()
+        }
 
     async def serve(self, job: Job) -> Result:
         recipe = self.settings.recipe(job.request.recipe)
         budget = _Budget((recipe.settings.deadline_ms if recipe else DEFAULT_DEADLINE_MS) / 1000)
+        context = self._context(recipe)
         finding = await self._find(job, recipe, budget)
-        job.inspected = time.monotonic()
+        job.reach(Step.INSPECTED)
         if job.stopped.done():
             finding = Finding(job.stopped.result(), evidence=finding.evidence)
         finding = replace(finding, detail=finding.detail or finding.reason.meaning)
@@ -95,7 +104,7 @@ class Cycle:
 
         finished, due = datetime.now(UTC), job.due(budget.allowed_s)
         record_id = await self._recorder.commit(
-            make_record(job, finding, finished, self._context(recipe)),
+            make_record(job, finding, finished, context),
             finding,
             timeout_s=budget.writing_s(job),
             still_wanted=lambda: not job.abandoned,
@@ -103,7 +112,7 @@ class Cycle:
         )
         if record_id is None:
             finding = Finding(Reason.CANNOT_RECORD, Reason.CANNOT_RECORD.meaning)
-        asyncio.get_running_loop().call_soon(_log_result, job, finding, due)
+        after_publishing(_log_result, job, finding, due)
         return Result(
             job.request, finding, finished, recipe.name if recipe else "", record_id, self._simulated
         )
@@ -148,7 +157,7 @@ class Cycle:
     def _context(self, recipe: NamedRecipe | None) -> dict[str, Any]:
         versions = {"software": self._software_version}
         if recipe:
-            versions["recipe"] = content_version(recipe.settings.model_dump_json().encode())
+            versions["recipe"] = self._recipe_versions[recipe.settings.number]
         return {
             "station": self.settings.name,
             "kind": self.settings.inspections[recipe.inspection].kind if recipe else None,

@@ -12,6 +12,8 @@ from cellctl.verdicts import Reason
 class Step(Enum):
     ARMED = auto()
     ACQUIRED = auto()
+    INSPECTED = auto()
+    """Its finding is ready to be recorded."""
     DONE = auto()
 
 
@@ -22,11 +24,10 @@ class Job:
         self.started = time.monotonic()
         self.extra_s = 0.0
         """How much later than the recipe's its deadline is, because it waits for the operator."""
-        self.inspected = self.started
-        """When its finding was ready to be recorded."""
         self.reached: dict[Step, float] = {}
         self.result: Result | None = None
         """Recorded, and set at `Step.DONE`."""
+        self.done = asyncio.Event()
         self.stopped: asyncio.Future[Reason] = asyncio.get_running_loop().create_future()
         self.abandoned = False
         """Nobody waits for the answer any more, so it is recorded and never published."""
@@ -51,6 +52,7 @@ class Job:
             for watcher in self._watchers:
                 watcher(step)
         if step is Step.DONE:
+            self.done.set()
             # Watchers refer back to the job, which would keep its frame or scan until a full collection.
             self._watchers.clear()
 

@@ -4,10 +4,9 @@ import math
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, is_dataclass
+from dataclasses import fields, is_dataclass
 from datetime import datetime
 from enum import Enum
-from numbers import Integral, Real
 from typing import Any
 
 from cellctl.cell.job import Job, Step
@@ -54,16 +53,15 @@ def _timings_ms(job: Job) -> dict[str, float]:
 
 
 def _as_json(value: Any) -> Any:
-    if isinstance(value, Enum):
-        return str(value)
-    if value is None or isinstance(value, str | bool):
+    """The commonest types come first: a result waits for this."""
+    if value is None or type(value) in (str, int, bool):
         return value
-    if isinstance(value, Integral):
-        return int(value)
-    if isinstance(value, Real):
+    if isinstance(value, float):
         return round(float(value), 6) if math.isfinite(value) else None
-    if is_dataclass(value) and not isinstance(value, type):
-        value = asdict(value)
-    if isinstance(value, Mapping):
+    if isinstance(value, Enum | str):
+        return str(value)
+    if isinstance(value, dict | Mapping):
         return {str(key): _as_json(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {field.name: _as_json(getattr(value, field.name)) for field in fields(value)}
     return _as_json(value.tolist()) if hasattr(value, "tolist") else [_as_json(item) for item in value]

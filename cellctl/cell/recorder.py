@@ -15,6 +15,7 @@ from cellctl.cell.messages import Finding
 from cellctl.records.journal import Journal, Record
 from cellctl.records.pictures import PictureStore
 from cellctl.settings.records import RecordSettings
+from cellctl.tasks import after_publishing
 from cellctl.verdicts import Reason
 from cellctl.worker import Worker
 
@@ -90,8 +91,7 @@ class Recorder:
         if record["published"] and not published:
             self._disown(appending)
         final = {"id": appending.result(), **record, "published": published}
-        # Later, so that publishing the result waits for none of it.
-        asyncio.get_running_loop().call_soon(self._follow_up, final, finding)
+        after_publishing(self._follow_up, final, finding)
         return appending.result()
 
     async def close(self) -> None:

@@ -33,15 +33,11 @@ class ModbusClientLink(PollingLink):
         self._shown_result_id = None
         self._changed(self._cell.outputs.values)
         # The request is not looked at until the old outputs are gone and all blocks have proved usable.
-        await self._write_outputs()
-        while not self._closing:
-            await self._poll()
-            await self._write_outputs()
-            await self._rest()
-        await self._poll()
+        await self._write_changes()
+        await self._keep_in_step()
         self._outputs.mark_telemetry_bad()
         self._unwritten |= self._telemetry
-        await self._write_outputs()
+        await self._write_changes()
 
     async def _disconnect(self) -> None:
         await self._client.close()
@@ -50,12 +46,12 @@ class ModbusClientLink(PollingLink):
         self._outputs.update(changes)
         super()._changed(changes)
 
-    async def _poll(self) -> None:
+    async def _read_inputs(self) -> Mapping[str, Value]:
         block = self._layout.request
         registers = await self._client.read(block.area, block.address, block.size)
-        self._polled(self._layout.decode_request(registers))
+        return self._layout.decode_request(registers)
 
-    async def _write_outputs(self) -> None:
+    async def _write_changes(self) -> None:
         changed, self._unwritten = self._unwritten, set()
         registers = self._outputs.registers.copy()
         if changed - self._telemetry:

@@ -29,6 +29,7 @@ class ModbusServerLink:
             settings.port,
             is_allowed=self._is_allowed,
             max_connections=settings.max_connections,
+            before_read=cell.imminent_result,
         )
 
     @property

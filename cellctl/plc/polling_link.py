@@ -1,6 +1,7 @@
 """What the links that connect to a PLC have in common: retrying, resting, and telling the cell."""
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,6 +9,7 @@ from contextlib import suppress
 import structlog
 
 from cellctl.cell.cell import Cell
+from cellctl.cell.job import Step
 from cellctl.plc.signals import FIGURES, FIXED_SIGNALS, Value
 from cellctl.verdicts import Reason
 from drivers.errors import DeviceError
@@ -17,6 +19,10 @@ log = structlog.get_logger()
 FIRST_RETRY_S = 0.05
 LONGEST_RETRY_S = 2.0
 FAREWELL_S = 0.5
+OLDEST_POLL_S, OLDEST_POLL_FOR_RESULT_S = 0.01, 0.002
+"""Nothing is written later than this after a poll."""
+SHORTEST_PAUSE_IN_JOB_S = 0.01
+"""Polls take time from the inspection, and could only show that it is withdrawn."""
 RESULT_SIGNALS = frozenset({"result_id", "verdict", "reason", *(signal.name for signal in FIGURES)})
 
 
@@ -32,10 +38,18 @@ class PollingLink(ABC):
         self._is_up = False
         self._logged_causes: set[str] = set()
         self._task: asyncio.Task[None] | None = None
+        self._polled_at, self._must_poll = 0.0, True
+        cell.watch_jobs(lambda job: job.watch(self._job_reached))
 
     @abstractmethod
     async def _exchange_until_closed(self) -> None:
-        """Connect, then poll, write and `_rest` until `_closing`. Raises DeviceError if the PLC is lost."""
+        """Connect, `_keep_in_step`, and take leave. Raises DeviceError if the PLC is lost."""
+
+    @abstractmethod
+    async def _read_inputs(self) -> Mapping[str, Value]: ...
+
+    @abstractmethod
+    async def _write_changes(self) -> None: ...
 
     @abstractmethod
     async def _disconnect(self) -> None: ...
@@ -74,22 +88,54 @@ class PollingLink(ABC):
             stop_watching()
             await self._disconnect()
 
-    def _polled(self, values: Mapping[str, Value]) -> None:
-        """The outputs that this changes are to be written next, so they need wake nobody."""
+    async def _keep_in_step(self) -> None:
+        """Until the link closes. It ends with a poll, so that a last write may follow."""
+        self._must_poll = True
+        while not self._closing:
+            if self._must_poll or not self._wake.is_set() or self._poll_age_s > OLDEST_POLL_S:
+                await self._poll()
+            if self._must_poll:
+                continue
+            self._wake.clear()
+            await self._write_changes()
+            await self._rest()
+        await self._poll()
+
+    async def _poll(self) -> None:
+        self._must_poll = False
+        values = await self._read_inputs()
+        self._polled_at, job = time.monotonic(), self._cell.job
         if not self._is_up:
             self._is_up = True
             self._logged_causes.clear()
             log.info("connected to the PLC", link=self._name)
             self._cell.conditions.clear(self._name)
         self._cell.accept(self._name, values)
-        self._wake.clear()
+        if self._cell.job is not job:
+            # A job takes two turns of the loop to reach its device, which then works while we write.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
 
     async def _rest(self) -> None:
         """Until the next poll is due, or there is news for the PLC."""
+        if self._closing or self._wake.is_set():
+            return
+        pause_s = max(self._poll_interval_s, SHORTEST_PAUSE_IN_JOB_S if self._cell.job else 0)
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._poll_interval_s):
-                if not self._closing:
-                    await self._wake.wait()
+            async with asyncio.timeout(pause_s):
+                await self._wake.wait()
+
+    def _job_reached(self, step: Step) -> None:
+        if step is Step.INSPECTED:
+            # Only a poll that begins from now on can vouch for the result. It may overlap the commit.
+            self._must_poll = True
+            self._wake.set()
+        elif step is Step.DONE and self._poll_age_s > OLDEST_POLL_FOR_RESULT_S:
+            self._must_poll = True
+
+    @property
+    def _poll_age_s(self) -> float:
+        return time.monotonic() - self._polled_at
 
     def _changed(self, changes: Mapping[str, Value]) -> None:
         self._unwritten.update(changes)

@@ -37,6 +37,7 @@ class Database:
 
     def __init__(self, file: Path, schema: str, synchronous: Literal["FULL", "NORMAL"] = "FULL") -> None:
         self._file = file
+        self._log_file = Path(f"{file}-wal")
         self._schema = schema
         self._synchronous = synchronous
         self._connection: sqlite3.Connection | None = None
@@ -74,7 +75,7 @@ class Database:
         return connection
 
     def _inodes(self) -> list[int]:
-        return [Path(f"{self._file}{suffix}").stat().st_ino for suffix in ("", "-wal")]
+        return [file.stat().st_ino for file in (self._file, self._log_file)]
 
     def _set_aside(self) -> None:
         name = f"{self._file.stem}-damaged-{datetime.now(UTC):%Y%m%dT%H%M%S%f}.sqlite"

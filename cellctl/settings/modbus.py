@@ -104,5 +104,5 @@ class ModbusClientSettings(ModbusEncoding, ModbusConnection):
     """The holding register where the cell's signals start, zero-based."""
     telemetry_address: Register | None = None
     """The holding register where telemetry starts; by default 100 after `result_address`."""
-    poll_interval_ms: int = Field(default=10, ge=1, le=1000)
+    poll_interval_ms: int = Field(default=10, ge=0, le=1000)
     """The pause between two reads of the PLC's signals."""

@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 
 from cellctl.cell.job import Job, Step
+from cellctl.tasks import after_publishing
 from cellctl.verdicts import Reason
 from cellctl.versions import software_version
 from cellctl.web.devices import device_states
@@ -97,8 +98,7 @@ class Metrics(Collector):
     def follow(self, job: Job) -> None:
         def reached(step: Step) -> None:
             if step is Step.DONE and not job.request.master_check:
-                # Later, so that publishing the result waits for none of it.
-                job.stopped.get_loop().call_soon(self._count, job)
+                after_publishing(self._count, job)
 
         job.watch(reached)
 
@@ -115,11 +115,11 @@ class Metrics(Collector):
 
 def _stages_s(job: Job, waited_s: float) -> dict[str, float]:
     """The operator's time is a stage of its own, and no part of the total."""
-    acquired, done = job.reached[Step.ACQUIRED], job.reached[Step.DONE]
+    acquired, inspected, done = (job.reached[step] for step in (Step.ACQUIRED, Step.INSPECTED, Step.DONE))
     return {
         "acquire": acquired - job.started,
-        "inspect": job.inspected - acquired - waited_s,
-        "record": done - job.inspected,
+        "inspect": inspected - acquired - waited_s,
+        "record": done - inspected,
         "total": done - job.started - waited_s,
         **({"operator": waited_s} if waited_s else {}),
     }

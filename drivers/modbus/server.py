@@ -4,7 +4,7 @@ import asyncio
 import ipaddress
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import structlog
@@ -17,6 +17,7 @@ Peer = ipaddress.IPv4Address | ipaddress.IPv6Address
 # At the limit a connection this quiet makes way. A PLC that loses power never closes its own.
 IDLE_BEFORE_EVICTION_S = 2.0
 _WARNING_INTERVAL_S = 60.0
+_READ_INPUT_REGISTERS = 4
 
 log = structlog.get_logger()
 
@@ -37,8 +38,11 @@ class ModbusServer:
         *,
         is_allowed: Callable[[Peer], bool] = lambda peer: peer.is_loopback,
         max_connections: int = 16,
+        before_read: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
+        """`before_read` may hold up the answer to a read of input registers."""
         self.port = port
+        self._before_read = before_read
         self._device = device
         self._host = host
         self._is_allowed = is_allowed
@@ -101,6 +105,8 @@ class ModbusServer:
             while True:
                 request = await read_frame(reader)
                 connection.heard_at = time.monotonic()
+                if self._before_read and request.pdu[0] == _READ_INPUT_REGISTERS:
+                    await self._before_read()
                 connection.writer.write(self.respond(request))
                 await connection.writer.drain()
                 # Reading buffered frames never yields, so a flood would starve the other clients.

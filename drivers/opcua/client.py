@@ -141,7 +141,12 @@ class TagClient:
         return readings
 
     async def _send(self, request: Request) -> Any:
-        return await self._connected().uaclient.session._send_request(request)
+        """Past the layers that asyncua puts round a request, which cost as much as the exchange itself."""
+        protocol = self._connected().uaclient.protocol
+        if protocol is None:
+            raise DeviceError("not connected")
+        async with asyncio.timeout(self.options.timeout_s):
+            return await protocol._send_request(request, self.options.timeout_s)
 
     async def _read_attributes(self, nodes: list[ua.NodeId], attribute: str = "Value") -> list[Reading]:
         return await self._exchange(self._encode(nodes, attribute))

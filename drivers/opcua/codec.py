@@ -17,38 +17,39 @@ from asyncua.ua.ua_binary import (
     variant_to_binary,
 )
 
+from drivers.opcua.headers import EncodedBytes, PlainRequestHeader, PlainResponseHeader, take_good_response
+
 _HAS_VALUE, _HAS_STATUS = 1, 2
 # What may follow a value and its status: two times of 8 bytes, and their picoseconds of 2.
 _TIME_BYTES = [8 * (mask & 0b1100).bit_count() + 2 * (mask & 0b110000).bit_count() for mask in range(256)]
-_READ, _READ_RESPONSE, _WRITE = ua.ReadRequest().TypeId, ua.ReadResponse().TypeId, ua.WriteRequest().TypeId
+_READ, _READ_RESPONSE, _WRITE, _WRITE_RESPONSE = (
+    EncodedBytes(nodeid_to_binary(kind().TypeId))
+    for kind in (ua.ReadRequest, ua.ReadResponse, ua.WriteRequest, ua.WriteResponse)
+)
 _UINT32 = struct.Struct("<I")
+_STRING_ID, _NUMERIC_ID_BYTES, _LONGEST_KEPT_ID_BYTES = b"\3", {b"\0": 2, b"\1": 4, b"\2": 7}, 256
+_WHOLE_VALUE = struct.pack("<Ii", ua.AttributeIds.Value, -1)
+"""The attribute, and no index range."""
 # By the built-in type's number, from Boolean to Double.
 _SCALARS = {
     number: (ua.VariantType(number), struct.Struct(f"<{code}"))
     for number, code in enumerate("?bBhHiIqQfd", start=1)
 }
-
-
-class EncodedBytes(bytes):
-    """asyncua finds a field's encoder by the name of its type. This one passes the bytes through."""
-
-    pack = staticmethod(bytes)
-
-
-setattr(Primitives, EncodedBytes.__name__, EncodedBytes)
+_SCALAR_WRITES = {_WHOLE_VALUE + bytes((_HAS_VALUE, number)): scalar for number, scalar in _SCALARS.items()}
+_SCALAR_WRITE_BYTES = len(_WHOLE_VALUE) + 2
 
 
 @dataclass
 class Request:
-    TypeId: ua.NodeId
-    RequestHeader: ua.RequestHeader
+    TypeId: EncodedBytes
+    RequestHeader: PlainRequestHeader
     Parameters: EncodedBytes
 
 
 @dataclass
 class Response:
-    TypeId: ua.NodeId
-    ResponseHeader: ua.ResponseHeader
+    TypeId: EncodedBytes
+    ResponseHeader: PlainResponseHeader
     Results: EncodedBytes
 
 
@@ -62,19 +63,18 @@ class Reading(NamedTuple):
 def encode_read(nodes: Sequence[ua.NodeId], attribute: ua.AttributeIds) -> Request:
     items = [ua.ReadValueId(node, attribute) for node in nodes]
     parameters = ua.ReadParameters(TimestampsToReturn=ua.TimestampsToReturn.Neither, NodesToRead=items)
-    return Request(_READ, ua.RequestHeader(), EncodedBytes(struct_to_binary(parameters)))
+    return Request(_READ, PlainRequestHeader(), EncodedBytes(struct_to_binary(parameters)))
 
 
 def encode_write(items: Sequence[tuple[ua.NodeId, ua.Variant]]) -> Request:
     """With no status and no timestamp: PLCs refuse a write that has either."""
     body = b"".join(_write_target(node) + _bare_value(variant) for node, variant in items)
-    return Request(_WRITE, ua.RequestHeader(), EncodedBytes(_UINT32.pack(len(items)) + body))
+    return Request(_WRITE, PlainRequestHeader(), EncodedBytes(_UINT32.pack(len(items)) + body))
 
 
 @lru_cache(maxsize=4096)
 def _write_target(node: ua.NodeId) -> bytes:
-    no_index_range = -1
-    return bytes(nodeid_to_binary(node)) + struct.pack("<Ii", ua.AttributeIds.Value, no_index_range)
+    return bytes(nodeid_to_binary(node)) + _WHOLE_VALUE
 
 
 def _bare_value(variant: ua.Variant) -> bytes:
@@ -84,8 +84,41 @@ def _bare_value(variant: ua.Variant) -> bytes:
     return bytes((_HAS_VALUE, *variant_to_binary(variant)))
 
 
+def decode_write(body: bytes) -> ua.WriteParameters:
+    rest, items = Buffer(body), []
+    for _ in range(Primitives.Int32.unpack(rest)):
+        if sizes := _bare_number_sizes(body, len(body) - len(rest)):
+            items.append(_bare_number_item(rest.read(sizes[0]), rest.read(sizes[1])))
+        else:
+            items.append(struct_from_binary(ua.WriteValue, rest))
+    return ua.WriteParameters(items)
+
+
+def _bare_number_sizes(body: bytes, at: int) -> tuple[int, int] | None:
+    """Of its node's id and of the rest, if the item there writes one number with no status or time."""
+    form, name_bytes = body[at : at + 1], int.from_bytes(body[at + 3 : at + 7], "little")
+    id_bytes = 7 + name_bytes if form == _STRING_ID else _NUMERIC_ID_BYTES.get(form)
+    if id_bytes is None or id_bytes > _LONGEST_KEPT_ID_BYTES:
+        return None
+    scalar = _SCALAR_WRITES.get(body[at + id_bytes : at + id_bytes + _SCALAR_WRITE_BYTES])
+    return (id_bytes, _SCALAR_WRITE_BYTES + scalar[1].size) if scalar else None
+
+
+@lru_cache(maxsize=256)
+def _bare_number_item(node: bytes, rest: bytes) -> ua.WriteValue:
+    """A PLC repeats most of its last write."""
+    kind, layout = _SCALAR_WRITES[rest[:_SCALAR_WRITE_BYTES]]
+    value = ua.Variant(layout.unpack_from(rest, _SCALAR_WRITE_BYTES)[0], kind, is_array=False)
+    return ua.WriteValue(_decode_node_id(node), ua.AttributeIds.Value, None, ua.DataValue(value))
+
+
+@lru_cache(maxsize=4096)
+def _decode_node_id(node: bytes) -> ua.NodeId:
+    return nodeid_from_binary(Buffer(node))
+
+
 def encode_read_response(values: Sequence[ua.DataValue], with_times: bool) -> Response:
-    parts = [_UINT32.pack(len(values))]
+    parts = []
     for data in values:
         if with_times:
             parts.append(struct_to_binary(data))
@@ -93,8 +126,16 @@ def encode_read_response(values: Sequence[ua.DataValue], with_times: bool) -> Re
             parts.append(struct_to_binary(ua.DataValue(data.Value, data.StatusCode)))
         else:
             parts.append(_bare_value(data.Value))
-    no_diagnostics = _UINT32.pack(0)
-    return Response(_READ_RESPONSE, ua.ResponseHeader(), EncodedBytes(b"".join([*parts, no_diagnostics])))
+    return _response(_READ_RESPONSE, parts)
+
+
+def encode_write_response(statuses: Sequence[ua.StatusCode]) -> Response:
+    return _response(_WRITE_RESPONSE, [_UINT32.pack(status.value) for status in statuses])
+
+
+def _response(kind: EncodedBytes, results: list[bytes]) -> Response:
+    count, no_diagnostics = _UINT32.pack(len(results)), _UINT32.pack(0)
+    return Response(kind, PlainResponseHeader(), EncodedBytes(b"".join([count, *results, no_diagnostics])))
 
 
 def decode_write_response(response: Buffer) -> list[int]:
@@ -102,8 +143,7 @@ def decode_write_response(response: Buffer) -> list[int]:
 
 
 def _result_count(response: Buffer) -> int:
-    nodeid_from_binary(response)
-    struct_from_binary(ua.ResponseHeader, response).ServiceResult.check()
+    take_good_response(response)
     return int(Primitives.Int32.unpack(response))
 
 

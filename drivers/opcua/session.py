@@ -9,6 +9,7 @@ from asyncua import Client, ua
 from asyncua.crypto import security_policies
 
 from drivers.errors import DeviceError
+from drivers.opcua.channel import QuickChannel
 from drivers.opcua.pki import Pki
 from drivers.opcua.quiet import silence_asyncua
 
@@ -57,6 +58,7 @@ async def open_session(client: Client, options: ClientOptions) -> None:
         await _secure(client, options)
     # Not `connect`: its supervisor drops a healthy PLC whose keep-alive read is slow or refused.
     await client._connect_sequence()
+    client.uaclient.protocol._connection.__class__ = QuickChannel
 
 
 async def close_session(client: Client) -> None:

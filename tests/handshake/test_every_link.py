@@ -1,5 +1,6 @@
 """The one handshake, over each link."""
 
+import asyncio
 import math
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from tests.handshake.bench import eventually
 from tests.handshake.links import connector
 
 STEPS = ("idle", "asked", "armed", "acquired", "answered", "acknowledged")
-HELD_BEFORE = {"asked": Step.ARMED, "armed": Step.ACQUIRED, "acquired": Step.DONE}
+HELD_BEFORE = {"asked": Step.ARMED, "armed": Step.ACQUIRED, "acquired": Step.INSPECTED}
 OLD_PART, NEW_PART = 11, 22
 
 
@@ -147,6 +148,20 @@ async def test_a_withdrawn_request_is_recorded_and_never_published(connect):
         assert seen["result_id"] == 0
         assert [record.reason for record in running.inspector.records] == [Reason.WITHDRAWN]
         await next_part_gets_its_own_result(running, plc)
+
+
+@pytest.mark.parametrize("link", ["modbus_server", "opcua_server"])
+async def test_a_read_during_the_commit_waits_for_the_result_but_not_for_long(link, tmp_path, monkeypatch):
+    async with connector(link, tmp_path)() as (running, plc):
+        await plc.until_ready()
+        running.inspector.hold_before, request_id = Step.DONE, plc.ask()
+        await eventually(lambda: running.inspector.is_holding)
+        assert (await plc.transport.read())["result_id"] == 0
+        monkeypatch.setattr("cellctl.cell.cell.LONGEST_HELD_READ_S", 60)
+        reading = asyncio.create_task(plc.transport.read())
+        await asyncio.sleep(0.05)
+        running.inspector.release()
+        assert (await reading)["result_id"] == request_id
 
 
 async def test_a_new_id_without_a_zero_between_is_refused(connect):

@@ -7,6 +7,7 @@ from structlog.testing import capture_logs
 
 from cellctl.cell.job import Step
 from cellctl.plc.modbus_client import ModbusClientLink
+from cellctl.plc.polling_link import OLDEST_POLL_FOR_RESULT_S
 from cellctl.verdicts import Reason
 from drivers.modbus.client import ModbusClient
 from simulators.modbus_device import ModbusDevice, ModbusFault
@@ -68,15 +69,28 @@ async def test_result_id_rises_last_and_falls_first_in_a_write_of_its_own(plc):
     assert plc.changes[0][0] == {RESULT_ID}
 
 
-async def test_a_result_is_not_written_to_a_plc_that_withdrew_since_the_last_poll(plc):
+@pytest.mark.parametrize(
+    ("hold_before", "held_s"), [(Step.INSPECTED, 0), (Step.DONE, 2 * OLDEST_POLL_FOR_RESULT_S)]
+)
+async def test_a_result_is_not_written_to_a_plc_that_withdrew_since_the_last_poll(plc, hold_before, held_s):
     async with cell_for(plc, poll_interval_ms=1000) as running:
-        running.inspector.hold_before = Step.DONE
+        running.inspector.hold_before = hold_before
         await ask(plc, 5)
         await eventually(lambda: plc.memory[102] == 5)
         plc.memory[0] = 0
+        await asyncio.sleep(held_s)
         running.inspector.release()
         await eventually(lambda: plc.memory[READY] == 1)
     assert not any(memory[RESULT_ID] for _, memory in plc.changes)
+
+
+async def test_polling_without_a_pause_serves_requests_and_starves_no_heartbeat(plc):
+    async with cell_for(plc, poll_interval_ms=0):
+        await ask(plc, 5)
+        await eventually(lambda: plc.memory[RESULT_ID] == 5)
+        assert plc.memory[VERDICT] == 1
+        writes = len(plc.changes)
+        await eventually(lambda: len(plc.changes) > writes + 1)
 
 
 async def test_memory_that_is_wiped_under_a_live_connection_is_filled_again(plc):

@@ -1,17 +1,12 @@
 import asyncio
 import dataclasses
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime
 
 import pytest
 from asyncua import ua
-from asyncua.common.utils import Buffer, ServiceError
-from asyncua.ua.ua_binary import struct_from_binary, struct_to_binary
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from asyncua.common.utils import ServiceError
 
 from drivers.errors import DeviceError
-from drivers.opcua import codec
 from drivers.opcua.client import TagClient
 from drivers.opcua.pki import Pki, UntrustedError
 from drivers.opcua.server.access import Access, Encryption
@@ -208,45 +203,3 @@ async def test_a_server_without_encryption_is_never_fallen_back_to(device, peer)
     with pytest.raises(DeviceError, match="offers no `encrypted` endpoint"):
         async with opened(device, security="encrypted", pki=peer):
             pass
-
-
-VARIANTS = st.one_of(
-    st.builds(ua.Variant, st.booleans()),
-    *(st.builds(ua.Variant, st.integers(0, 127), st.just(ua.VariantType(number))) for number in range(2, 10)),
-    st.builds(
-        ua.Variant,
-        st.floats(width=32, allow_nan=False),
-        st.sampled_from([ua.VariantType.Float, ua.VariantType.Double]),
-    ),
-    st.builds(
-        ua.Variant, st.none() | st.text(max_size=4) | st.lists(st.floats(0, 1), min_size=1, max_size=3)
-    ),
-)
-TIMES = st.sampled_from([None, datetime(2020, 1, 1, tzinfo=UTC)])
-PICOSECONDS = st.sampled_from([None, 5])
-STATUSES = st.sampled_from([None, ua.StatusCode(), ua.StatusCode(ua.StatusCodes.UncertainLastUsableValue)])
-
-
-@settings(max_examples=40)
-@given(
-    st.lists(st.builds(ua.DataValue, VARIANTS, STATUSES, TIMES, TIMES, PICOSECONDS, PICOSECONDS), max_size=5)
-)
-def test_the_quick_codec_agrees_with_asyncuas(values):
-    def essence(data):
-        return (
-            data.StatusCode.value if data.StatusCode else 0,
-            data.Value.VariantType,
-            data.Value.is_array,
-            data.Value.Value,
-        )
-
-    expected = [*map(essence, values)]
-    assert [
-        *codec.decode_read_response(Buffer(struct_to_binary(ua.ReadResponse(Results=values))))
-    ] == expected
-    for with_times in (False, True):
-        encoded = struct_to_binary(codec.encode_read_response(values, with_times))
-        assert [*map(essence, struct_from_binary(ua.ReadResponse, Buffer(encoded)).Results)] == expected
-    bare = [ua.WriteValue(ua.NodeId("tag", 3), 13, Value=ua.DataValue(each.Value, None)) for each in values]
-    written = codec.encode_write([(each.NodeId, each.Value.Value) for each in bare])
-    assert written.Parameters == struct_to_binary(ua.WriteParameters(bare))

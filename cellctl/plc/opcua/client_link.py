@@ -38,12 +38,7 @@ class OpcUaClientLink(PollingLink):
         await self._client.open()
         self._tags = PlcTags(self._cell.table, self._client.tags)
         await self._write_everything()
-        while not self._closing:
-            await self._poll()
-            await self._write_handshake()
-            await self._write_telemetry()
-            await self._rest()
-        await self._poll()
+        await self._keep_in_step()
         await self._write_handshake()
         bad = {signal.name: math.nan for signal in self._cell.table if signal.quality}
         await self._write({name: bad.get(name, 0) for name in self._telemetry})
@@ -51,23 +46,23 @@ class OpcUaClientLink(PollingLink):
     async def _disconnect(self) -> None:
         await self._client.close()
 
-    async def _poll(self) -> None:
+    async def _read_inputs(self) -> Mapping[str, Value]:
         """The request is not looked at until the PLC shows what we wrote."""
         deadline = None
         while True:
             values = self._tags.decode(await self._client.read(self._inputs))
             if math.isclose(float(values.pop(_MARKER)), WORD_ORDER_CHECK, rel_tol=1e-6):
-                break
+                return values
             deadline = deadline or time.monotonic() + self._client.options.timeout_s
             if time.monotonic() > deadline:
                 raise DeviceError(f"the PLC does not keep {_MARKER}; its program must not write our signals")
             self._cell.link_lost(self._name)
             await self._write_everything()
             await asyncio.sleep(min(self._poll_interval_s, self._client.options.timeout_s / 4))
-        self._polled(values)
-        # A job that has just begun takes its first step now, so that `armed_id` goes out with `ready`.
-        await asyncio.sleep(0)
-        self._wake.clear()
+
+    async def _write_changes(self) -> None:
+        await self._write_handshake()
+        await self._write_telemetry()
 
     async def _write_everything(self) -> None:
         self._shown_result_id = None

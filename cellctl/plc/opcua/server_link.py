@@ -43,6 +43,7 @@ class OpcUaServerLink:
         self.host = ServerHost(
             f"cellctl {self._cell.settings.name}", software_version(), self._access(), self._write
         )
+        self.host.core.before_read = self._cell.imminent_result
         await self.host.prepare(NAMESPACES, [machine_vision_catalogue()])
         VisionSystem(self.host, self._cell, await asyncio.to_thread(recorded_outcomes, self._state_dir))
         self._flat = FlatNodes(self.host, self._cell)

@@ -13,12 +13,15 @@ from typing import Any
 from asyncua import ua
 from asyncua.common.connection import TransportLimits
 from asyncua.common.utils import Buffer, NotEnoughData, ServiceError
+from asyncua.crypto.security_policies import SecurityPolicyNone
 from asyncua.server.binary_server_asyncio import OPCUAProtocol
 from asyncua.server.internal_server import InternalServer
 from asyncua.server.uaprocessor import UaProcessor
 from asyncua.ua.ua_binary import struct_from_binary, uatcp_to_binary
 
-from drivers.opcua.codec import Response, encode_read_response
+from drivers.opcua.channel import QuickChannel
+from drivers.opcua.codec import Response, decode_write, encode_read_response, encode_write_response
+from drivers.opcua.headers import take_plain_request
 from drivers.opcua.pki import CertificateError
 from drivers.opcua.server.access import Access
 
@@ -48,6 +51,7 @@ def _decode_read(body: bytes) -> ua.ReadParameters:
 class _Processor(UaProcessor):
     def __init__(self, iserver: InternalServer, transport: asyncio.BaseTransport, access: Access) -> None:
         super().__init__(iserver, transport, _LIMITS)
+        self._connection = QuickChannel(SecurityPolicyNone(), self._limits)
         self._access = access
         self._trusted = False
         # A PLC sends the same few requests at every scan.
@@ -64,6 +68,21 @@ class _Processor(UaProcessor):
         super().open_secure_channel(algohdr, seqhdr, body)
         encrypted = self._connection.security_policy.Mode == ua.MessageSecurityMode.SignAndEncrypt
         self._trusted = encrypted and bool(certificate)
+
+    async def process_message(self, seqhdr: Any, body: Buffer) -> Any:
+        rest = body.copy()
+        plain = self.session and self.session.is_activated() and take_plain_request(rest)
+        if not plain or plain[0].Identifier not in (_READ, _WRITE):
+            return await super().process_message(seqhdr, body)
+        try:
+            return await self._process_message(plain[0], plain[1], seqhdr, rest)
+        except Exception as error:
+            fault = ua.ServiceFault()
+            fault.ResponseHeader.ServiceResult = ua.StatusCode(
+                getattr(error, "code", ua.StatusCodes.BadInternalError)
+            )
+            self.send_response(plain[1].RequestHandle, seqhdr, fault)
+            return True
 
     async def _process_message(self, typeid: ua.NodeId, requesthdr: Any, seqhdr: Any, body: Any) -> Any:
         service = typeid.Identifier
@@ -83,23 +102,22 @@ class _Processor(UaProcessor):
             if service in (_READ, _WRITE) and self.session and self.session.is_activated():
                 self.session.touch()
                 self.session_last_activity = time.monotonic()
-                response = self._read(body) if service == _READ else await self._write(body)
+                response = await (self._read(body) if service == _READ else self._write(body))
                 self.send_response(requesthdr.RequestHandle, seqhdr, response)
                 return True
             return await super()._process_message(typeid, requesthdr, seqhdr, body)
         except (NotEnoughData, struct.error):
             raise ServiceError(ua.StatusCodes.BadDecodingError) from None
 
-    async def _write(self, body: Buffer) -> ua.WriteResponse:
-        request = struct_from_binary(ua.WriteParameters, body)
-        return ua.WriteResponse(
-            Results=await self.iserver.attribute_service.write(request, self.session.user)
-        )
+    async def _write(self, body: Buffer) -> Response:
+        request = decode_write(body.read(len(body)))
+        return encode_write_response(await self.iserver.attribute_service.write(request, self.session.user))
 
-    def _read(self, body: Buffer) -> Response:
+    async def _read(self, body: Buffer) -> Response:
         request = self._decode_read(body.read(len(body)))
         if not request.NodesToRead:
             raise ServiceError(ua.StatusCodes.BadNothingToDo)
+        await self.iserver.before_read()
         values = self.iserver.attribute_service.read(request)
         return encode_read_response(values, request.TimestampsToReturn != ua.TimestampsToReturn.Neither)
 

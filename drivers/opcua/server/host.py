@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from asyncua.server.binary_server_asyncio import OPCUAProtocol
 from asyncua.server.internal_server import InternalServer
 from asyncua.server.internal_session import InternalSession
 
+from drivers.opcua.headers import TOKEN_BYTES
 from drivers.opcua.quiet import silence_asyncua
 from drivers.opcua.server.access import Access
 from drivers.opcua.server.catalogue import Catalogue, LazyNodes, standard_catalogue
@@ -30,6 +31,10 @@ _ENCRYPTED_POLICIES = [
 _ANONYMOUS = User()
 
 
+async def _no_wait() -> None:
+    pass
+
+
 class _Attributes(AttributeService):
     def __init__(self, aspace: AddressSpace, on_write: WriteHandler) -> None:
         super().__init__(aspace)
@@ -44,6 +49,7 @@ class _Attributes(AttributeService):
 class _Core(InternalServer):
     def __init__(self, access: Access, on_write: WriteHandler) -> None:
         super().__init__(access)
+        self.before_read: Callable[[], Awaitable[None]] = _no_wait
         self.allow_remote_admin = False
         self.max_connections = 200
         self.max_unacked_messages_per_subscription = 100
@@ -60,7 +66,7 @@ class _Core(InternalServer):
 
     def register_external_session(self, session: InternalSession) -> None:
         # The token lets a new connection take the session over, and asyncua's own just count up.
-        session.auth_token = ua.NodeId(secrets.token_bytes(32), 0, ua.NodeIdType.ByteString)
+        session.auth_token = ua.NodeId(secrets.token_bytes(TOKEN_BYTES), 0, ua.NodeIdType.ByteString)
         super().register_external_session(session)
 
 
