@@ -13,10 +13,10 @@ _LEAST_EXPECTED = 0.13
 
 
 @njit(cache=True, nogil=True)
-def _flanks(strip: Floats, expected: Floats, pitch_mm: float) -> tuple[Floats, int]:
+def _flanks(strip: Floats, expected: Floats, pitch_mm: float) -> tuple[Floats, int, int]:
     """For bands of lanes, over a short stretch: mean height, share missing, and share expected missing.
 
-    The second result is the number of lanes in a band.
+    A lane's two flanks are the bands `side` before it and `near` after it, which are given too.
     """
     lanes, steps = strip.shape
     width, reach = max(round((FLANK_TO_MM - FLANK_FROM_MM) / pitch_mm), 2), max(round(0.3 / pitch_mm), 1)
@@ -44,7 +44,8 @@ def _flanks(strip: Floats, expected: Floats, pitch_mm: float) -> tuple[Floats, i
             bands[lane, step, 0] = bands[lane, step, 0] / seen if seen > 0.5 else 0.0
             bands[lane, step, 1] /= count
             bands[lane, step, 2] /= count
-    return bands, width
+    near = round(FLANK_FROM_MM / pitch_mm)
+    return bands, near + width - 1, near
 
 
 @njit(cache=True, nogil=True)
@@ -53,9 +54,7 @@ def gap_evidence(strip: Floats, expected: Floats, pitch_mm: float) -> Floats:
 
     A point with many missing beside it lies in a glare hole or a shadow, and says nothing.
     """
-    bands, width = _flanks(strip, expected, pitch_mm)
-    near = round(FLANK_FROM_MM / pitch_mm)
-    side = near + width - 1
+    bands, side, near = _flanks(strip, expected, pitch_mm)
     evidence = np.empty((strip.shape[0] - 2 * side, strip.shape[1]), np.float32)
     for lane in range(side, strip.shape[0] - side):
         for step in range(strip.shape[1]):
@@ -85,9 +84,7 @@ def groove_evidence(strip: Floats, expected: Floats, pitch_mm: float, depth_mm: 
 
     Neither a wide dent's floor counts, nor the sheet's rounded edge, which has only one side.
     """
-    bands, width = _flanks(strip, expected, pitch_mm)
-    near = round(FLANK_FROM_MM / pitch_mm)
-    side = near + width - 1
+    bands, side, near = _flanks(strip, expected, pitch_mm)
     evidence = np.empty((strip.shape[0] - 2 * side, strip.shape[1]), np.float32)
     for lane in range(side, strip.shape[0] - side):
         for step in range(strip.shape[1]):

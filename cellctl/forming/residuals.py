@@ -236,7 +236,7 @@ class Residuals:
             doubtful = np.empty(((end_row - first_row) * longest, 3), np.int32)
             return doubtful[: _subtract(sweep(), first_row, end_row, cells.reshape(-1, 4), doubtful)]
 
-        self._sweep, middle, lower_cells = sweep(), len(spans) // 2, np.zeros_like(self.cells)
+        self._new_sweep, middle, lower_cells = sweep, len(spans) // 2, np.zeros_like(self.cells)
         with ThreadPoolExecutor(1) as beside:
             lower = beside.submit(subtract, middle, len(spans), lower_cells)
             halves = subtract(0, middle, self.cells), lower.result()
@@ -246,5 +246,4 @@ class Residuals:
 
     def spread_over_nominal(self, sums: Floats) -> None:
         """Add to SUM, SEEN and MISSED on the nominal's own grid."""
-        self._sweep.likely_mm[:] = 0
-        _spread(self._sweep, sums.reshape(-1, 3))
+        _spread(self._new_sweep(), sums.reshape(-1, 3))

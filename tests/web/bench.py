@@ -1,5 +1,6 @@
 """A referencing station whose camera always shows the same two holes, and a page without devices."""
 
+import asyncio
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import cache
@@ -10,7 +11,7 @@ import httpx
 import numpy as np
 
 from cellctl.cli.simulated_cell import simulated_cell
-from cellctl.records.journal import Journal
+from cellctl.records.journal import Journal, reading, select_records
 from cellctl.referencing.images import write_png
 from cellctl.settings.station import StationSettings
 from cellctl.station import Station
@@ -119,3 +120,14 @@ def record(**fields):
         "recipe": "hole",
     }
     return {"time": time, **usual, **fields}
+
+
+def records(cell):
+    with reading(cell.station.state_dir) as journal:
+        return list(select_records(journal, "ORDER BY id"))
+
+
+async def waiting_request(cell, **parameters):
+    asking = asyncio.create_task(cell.plc.inspect(recipe=ASSISTED, timeout_s=200, **parameters))
+    await cell.plc.until(lambda seen: seen["operator_wanted"])
+    return asking

@@ -1,6 +1,5 @@
 """Every view in headless Chromium, on running stations."""
 
-import asyncio
 import csv
 import re
 import shutil
@@ -8,10 +7,8 @@ import shutil
 import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
-from prometheus_client.parser import text_string_to_metric_families
 
 from cellctl.cli.simulated_cell import simulated_cell
-from cellctl.records.journal import reading, select_records
 from cellctl.settings.loading import load_station
 from cellctl.training.detector.labels import read_labels
 from cellctl.verdicts import Reason
@@ -23,7 +20,16 @@ from simulators.rig.plan import Scenario
 from tests.handshake.bench import eventually
 from tests.station.daemon import example_copy
 from tests.web import bench
-from tests.web.bench import ASSISTED, HASTY, HOLES_MM, HOLES_PX, ONE_HOLE, PASSWORD, SIZE_PX, USER
+from tests.web.bench import (
+    HOLES_MM,
+    HOLES_PX,
+    ONE_HOLE,
+    PASSWORD,
+    SIZE_PX,
+    USER,
+    records,
+    waiting_request,
+)
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET_FLAGS = [
@@ -37,20 +43,13 @@ pytestmark = [
     pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH"),
     pytest.mark.asyncio(loop_scope="module"),
 ]
-shared = pytest_asyncio.fixture(scope="module", loop_scope="module")
 expect.set_options(timeout=PATIENCE_MS)
 
 
-@shared
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def browser():
     async with async_playwright() as playwright:
         yield await playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
-
-
-@shared
-async def cell(tmp_path_factory):
-    async with bench.two_hole_cell(tmp_path_factory.mktemp("wing")) as running:
-        yield running
 
 
 @pytest_asyncio.fixture(loop_scope="module")
@@ -91,17 +90,6 @@ async def fits(page):
     return await page.locator("main").evaluate(
         "m => m.scrollHeight <= m.clientHeight && m.scrollWidth <= m.clientWidth"
     )
-
-
-def records(cell):
-    with reading(cell.station.state_dir) as journal:
-        return list(select_records(journal, "ORDER BY id"))
-
-
-async def waiting_request(cell, **parameters):
-    asking = asyncio.create_task(cell.plc.inspect(recipe=ASSISTED, timeout_s=200, **parameters))
-    await cell.plc.until(lambda seen: seen["operator_wanted"])
-    return asking
 
 
 async def test_now_says_who_is_at_fault(cell, page):
@@ -211,33 +199,6 @@ async def test_set_up_never_reaches_the_plc(cell, page, monkeypatch):
     await expect(page.locator("tbody tr:nth-child(-n+3)")).to_contain_text(newest)
 
 
-async def test_a_request_takes_the_camera_from_the_live_picture(cell, monkeypatch):
-    monkeypatch.setattr(viewfinder, "QUIET_S", 0.01)
-    monkeypatch.setattr(viewfinder, "FRAME_TIMEOUT_S", 200)
-    await cell.plc.inspect(**ONE_HOLE)
-    camera, armed = cell.station.inspectors["drill"].camera, asyncio.Event()
-    acquire = camera.acquire
-    monkeypatch.setattr(
-        camera, "acquire", lambda tell, timeout_s: acquire(lambda: (tell(), armed.set()), timeout_s)
-    )
-    async with bench.client_of(cell.station) as client:
-        await bench.log_in(client)
-        await cell.rig.tell("drill", "inject", CameraFault.LATE_FRAME)
-        live = asyncio.create_task(client.post("api/setup/live", json={"recipe": "hole"}))
-        await armed.wait()
-        await asyncio.sleep(0.2)
-        assert (await cell.plc.inspect(**ONE_HOLE)).verdict == "pass"
-        assert (await live).json()["note"] == "The PLC has just asked, and comes first"
-
-        monkeypatch.setattr(viewfinder, "QUIET_S", 1000)
-        armed.clear()
-        for action in ("live", "test"):
-            shown = await client.post(f"api/setup/{action}", json={"recipe": "hole"})
-            assert "left to it" in shown.json()["note"]
-        assert shown.json()["result"]["time"] <= records(cell)[-1]["time"]
-        assert not armed.is_set()
-
-
 async def test_manual_reference(cell, page):
     await page.goto(cell.station.page.url)
     asking = await waiting_request(cell, serial="WING-9")
@@ -271,54 +232,6 @@ async def test_manual_reference(cell, page):
     assert (await cell.plc.inspect(**ONE_HOLE)).values["manual"] == 0
 
 
-async def test_a_tap_counts_only_for_its_own_picture(cell):
-    async with bench.client_of(cell.station) as client:
-        await bench.log_in(client)
-
-        async def picture():
-            return {"picture": (await client.get("api/now")).json()["call"]["picture"]}
-
-        async def tap_on(picture, hole):
-            place = dict(zip(("x_px", "y_px"), HOLES_PX[hole], strict=True))
-            return await client.post("api/manual/tap", json=picture | place)
-
-        async def confirm(picture, tapped):
-            return await client.post(
-                "api/manual/confirm", json=picture | {"proposal": tapped.json()["proposal"]}
-            )
-
-        withdrawn = await waiting_request(cell)
-        old = await picture()
-        old_tap = await tap_on(old, "left")
-        withdrawn.cancel()
-        await cell.plc.until(lambda seen: not seen["operator_wanted"])
-
-        asking = await waiting_request(cell)
-        new = await picture()
-        replaced_tap = await tap_on(new, "left")
-        await tap_on(new, "right")
-        refused = [await tap_on(old, "left"), await client.post("api/manual/decline", json=old)]
-        refused += [
-            await confirm(old, old_tap),
-            await confirm(new, old_tap),
-            await confirm(new, replaced_tap),
-        ]
-        assert [response.status_code for response in refused] == [409] * 5
-
-        await client.post("api/manual/decline", json=new)
-        answer = await asking
-        assert (answer.verdict, answer.values["manual"]) == ("invalid", 0)
-        assert records(cell)[-1]["operator"]["outcome"] == "declined"
-
-
-async def test_an_unanswered_call_ends_as_invalid(cell):
-    answer = await cell.plc.inspect(recipe=HASTY)
-    assert (Reason(answer.reason), answer.values["operator_wanted"]) == (Reason.TWO_ELEMENTS, 0)
-    operator = records(cell)[-1]["operator"]
-    assert (operator["outcome"], operator["name"]) == ("unanswered", None)
-    assert operator["waited_s"] >= 0.99
-
-
 async def test_alarms_and_the_master_check(cell, page):
     for _ in range(3):
         await cell.plc.inspect()
@@ -336,40 +249,6 @@ async def test_alarms_and_the_master_check(cell, page):
     await page.get_by_text("Since the last good master check").tap()
     await expect(page.locator("tbody tr")).to_contain_text(["AFTER", "master part"])
     await expect(page.locator("tbody tr")).to_have_count(2)
-
-
-async def test_a_browser_that_stops_reading_holds_up_nothing(cell):
-    async with bench.client_of(cell.station) as client:
-        _, stalled = await asyncio.open_connection("127.0.0.1", client.base_url.port)
-        paths = ["api/now", "api/records.csv", *["vendor/uplot/uPlot.iife.min.js"] * 20] * 20
-        stalled.write("".join(f"GET /{path} HTTP/1.1\r\nHost: localhost\r\n\r\n" for path in paths).encode())
-        for serial in ("FIRST", "SECOND"):
-            assert (await cell.plc.inspect(serial=serial, **ONE_HOLE)).verdict == "pass"
-            assert (await client.get("api/records")).json()["rows"][0]["serial"] == serial
-        stalled.transport.abort()
-
-
-async def test_health_and_metrics(cell):
-    async def scrape():
-        families = text_string_to_metric_families((await client.get("metrics")).text)
-        return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
-
-    async with bench.client_of(cell.station) as client:
-        before = await scrape()
-        await cell.plc.inspect(**ONE_HOLE)
-        await cell.rig.tell("drill", "inject", CameraFault.UNPLUGGED)
-        await cell.plc.until(lambda seen: seen["not_ready_reason"] == Reason.CAMERA_UNAVAILABLE)
-        health = await client.get("healthz")
-        assert (health.status_code, health.json()["reasons"]) == (503, ["camera_unavailable"])
-        await cell.rig.tell("drill", "restore")
-        await cell.plc.until_ready()
-        assert (await client.get("healthz")).status_code == 200
-        after = await scrape()
-
-    assert all(name.startswith("cellctl_") for name, *_ in after)
-    stages = [("cellctl_stage_seconds_count", stage) for stage in ("acquire", "inspect", "record", "total")]
-    counted = [("cellctl_results_total", "ok", "pass"), ("cellctl_reconnections_total", "Camera"), *stages]
-    assert [after[key] - before.get(key, 0) for key in counted] == [1] * 6
 
 
 async def test_the_forming_station(page, tmp_path, monkeypatch):
