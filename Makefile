@@ -30,8 +30,9 @@ lint: dev
 wheel-check: install
 	scripts/check_wheel.sh
 
+# The system's Python comes first, as for the service: a home-built one is often a third slower.
 benchmark: $(UV)
-	@UV_PROJECT_ENVIRONMENT=$(BENCHMARK_VENV) $(UV) sync --frozen --no-dev --group benchmark --extra train \
+	@PATH=/usr/bin:$$PATH UV_PROJECT_ENVIRONMENT=$(BENCHMARK_VENV) $(UV) sync --frozen --no-dev --group benchmark --extra train \
 	    --no-install-package opencv-python-headless
 	@$(BENCHMARK_VENV)/bin/python scripts/compile_kernels.py
 	@$(BENCHMARK_VENV)/bin/python -m benchmarks $(ARGS)

@@ -27,13 +27,13 @@ from drivers.camera.options import Producer
 from simulators.line.line import SimulatedLine
 from simulators.plc.modbus import ModbusClientTransport, ModbusServerTransport
 from simulators.plc.opcua import OpcUaClientTransport, OpcUaServerTransport
-from simulators.plc.program import SimulatedPlc
+from simulators.plc.program import HEARTBEAT_PERIOD_S, SimulatedPlc
 from simulators.rig.plan import Scenario
 
 Document = dict[str, Any]
 
 PATIENCE_S = 600
-POLL_INTERVAL_MS = 1
+POLL_INTERVAL_MS = 0
 PLC_SCAN_S = 0.0005
 LINE_SPEED = 100
 """A stroke in well under a quarter of a second."""
@@ -156,11 +156,17 @@ def _on_ports(document: Document, link: str, ports: Mapping[str, int]) -> Docume
 
 
 def _simulated_plc(settings: StationSettings, link: str, port: int) -> SimulatedPlc:
+    """One that is a server looks at its memory when that is written, so that no scan of its own is timed."""
+
+    def scan_now() -> None:
+        plc.scan_now()
+
     rows = signal_rows(settings)
     transport = {
         "modbus_server": lambda: ModbusClientTransport(rows, LOOPBACK, port),
-        "modbus_client": lambda: ModbusServerTransport(rows, port),
+        "modbus_client": lambda: ModbusServerTransport(rows, port, scan_now),
         "opcua_server": lambda: OpcUaClientTransport(rows, f"opc.tcp://{LOOPBACK}:{port}"),
-        "opcua_client": lambda: OpcUaServerTransport(rows, port),
+        "opcua_client": lambda: OpcUaServerTransport(rows, port, scan_now),
     }[link]()
-    return SimulatedPlc(rows, transport, PLC_SCAN_S)
+    plc = SimulatedPlc(rows, transport, PLC_SCAN_S if link.endswith("server") else HEARTBEAT_PERIOD_S)
+    return plc

@@ -1,7 +1,8 @@
 """Request to result as the PLC sees it: a 5 MPx frame taken, inspected and its record committed.
 
 Daemon, camera, scenes and PLC each have their own process. The baseline is the sum of capture, inspection
-and one disk sync, done back to back without a daemon.
+and one disk sync, done back to back without a daemon. It takes turns with the links, since the machine's
+speed drifts by as much as a link adds.
 """
 
 import asyncio
@@ -25,7 +26,7 @@ from drivers.camera.camera import Camera
 from simulators.modbus_device import ModbusDevice
 from simulators.plc.program import Answer
 
-SCENES, CYCLES, TURNS = 8, 300, 5
+SCENES, CYCLES, TURNS = 8, 100, 5
 PAUSE_S = 0.02
 TAGS, TAG_RATE_HZ = 50, 100
 ALLOWED = Spread(3, 10)
@@ -34,19 +35,24 @@ ALLOWED = Spread(3, 10)
 async def measure(run: Run) -> AsyncIterator[Row]:
     document, peaks_mb = example("referencing"), []
     async with simulated_sensor(run, document, SCENES) as camera:
-        stages_ms = await _stages_ms(run, camera)
-        baseline = Spread.of(stages_ms.sum(axis=1))
+        stages: list[np.ndarray] = []
+        answers: dict[str, list[Answer]] = {link: [] for link in LINKS}
+        cycles = run.repeats(CYCLES)
+        for link in [*LINKS] * run.repeats(TURNS):
+            stages.append(await _stages_ms(run, camera, -(-cycles // 2)))
+            async with ready_daemon(run, document, camera.producers, link) as daemon:
+                answers[link] += await _answers(daemon, cycles)
+                peaks_mb.append(daemon.peak_mb)
+        stages_ms = np.concatenate(stages)
         medians = zip(("capture", "inspection", "disk sync"), np.median(stages_ms, axis=0), strict=True)
         yield Row("The stages alone", "", ", ".join(f"{stage} {ms(median)}" for stage, median in medians))
         for link in LINKS:
-            async with ready_daemon(run, document, camera.producers, link) as daemon:
-                yield await _round_trips(run, f"`{link}`", daemon, baseline)
-                peaks_mb.append(daemon.peak_mb)
+            yield _round_trips(f"`{link}`", answers[link], Spread.of(stages_ms.sum(axis=1)))
         yield await _cost_of_telemetry(run, document, camera)
     yield memory_row("Peak memory of the referencing station, with its camera's process", max(peaks_mb), 500)
 
 
-async def _stages_ms(run: Run, simulation: Simulation) -> np.ndarray:
+async def _stages_ms(run: Run, simulation: Simulation, cycles: int) -> np.ndarray:
     ((name, inspection),) = simulation.settings.inspections.items()
     recipe = simulation.settings.recipe(0).settings
     referencer = Referencer(inspection)
@@ -55,7 +61,7 @@ async def _stages_ms(run: Run, simulation: Simulation) -> np.ndarray:
     await camera.open()
     moments = []
     with (run.folder / "synced").open("wb", buffering=0) as file:
-        for _ in range(SCENES + run.repeats(CYCLES)):
+        for _ in range(SCENES + cycles):
             await simulation.rig.upcoming(name)
             await asyncio.sleep(PAUSE_S)
             started = time.perf_counter()
@@ -86,7 +92,7 @@ async def _cost_of_telemetry(run: Run, document: Document, camera: Simulation) -
         for _ in range(run.repeats(TURNS)):
             for times_ms, station in (quiet_ms, document), (busy_ms, document | {"telemetry": telemetry}):
                 async with ready_daemon(run, station, camera.producers) as daemon:
-                    answers = await _answers(daemon, run.repeats(CYCLES) // 3)
+                    answers = await _answers(daemon, run.repeats(CYCLES))
                 times_ms += [answer.round_trip_ms for answer in answers]
     quiet, busy = Spread.of(quiet_ms), Spread.of(busy_ms)
     added_ms = busy.p50_ms - quiet.p50_ms
@@ -99,8 +105,7 @@ async def _cost_of_telemetry(run: Run, document: Document, camera: Simulation) -
     )
 
 
-async def _round_trips(run: Run, what: str, daemon: Daemon, baseline: Spread) -> Row:
-    answers = await _answers(daemon, run.repeats(CYCLES))
+def _round_trips(what: str, answers: list[Answer], baseline: Spread) -> Row:
     ours = Spread.of([answer.round_trip_ms for answer in answers])
     beyond = Spread(ours.p50_ms - baseline.p50_ms, ours.p99_ms - baseline.p99_ms)
     return Row(

@@ -1,7 +1,7 @@
 """The simulated PLC's two Modbus roles."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from drivers.modbus import registers as codec
@@ -91,9 +91,13 @@ class ModbusClientTransport:
 class ModbusServerTransport:
     """The cell connects to the PLC's server."""
 
-    def __init__(self, signal_map: SignalMap, port: int = 0) -> None:
+    def __init__(
+        self, signal_map: SignalMap, port: int = 0, on_write: Callable[[], None] = lambda: None
+    ) -> None:
         self._request, self._result, self._telemetry = blocks = _blocks(signal_map)
-        self.device = ModbusDevice(port, size=max(block.end for block in blocks))
+        self.device = ModbusDevice(
+            port, size=max(block.end for block in blocks), on_write=lambda *_: on_write()
+        )
 
     @property
     def port(self) -> int:

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 
 from drivers.errors import DeviceError
@@ -76,7 +76,9 @@ class OpcUaClientTransport:
 class OpcUaServerTransport:
     """The cell connects to the PLC's server. The map must be that of a station with an `opcua_client`."""
 
-    def __init__(self, signal_map: SignalMap, port: int = 0) -> None:
+    def __init__(
+        self, signal_map: SignalMap, port: int = 0, on_write: Callable[[], None] = lambda: None
+    ) -> None:
         rows = [row for row in signal_map if row["plc_node_id"]]
         self._nodes: dict[str, str] = {row["name"]: row["plc_node_id"] for row in rows}
         self._results, self._telemetry = _results_and_telemetry(rows)
@@ -84,7 +86,7 @@ class OpcUaServerTransport:
         for row in rows:
             kind, zero = _TYPES[row["type"]]
             variables[row["plc_node_id"]] = Variable(zero, kind, writable=row["direction"] == "cell_to_plc")
-        self.device = DeviceServer(rows[0]["plc_namespace"], variables, port)
+        self.device = DeviceServer(rows[0]["plc_namespace"], variables, port, lambda *_: on_write())
         self._zeros = dict(self.device.values)
 
     @property

@@ -117,6 +117,9 @@ class SimulatedPlc:
         self._unwritten = True
         self._wake.set()
 
+    def scan_now(self) -> None:
+        self._wake.set()
+
     async def until(self, condition: Callable[[Signals], bool]) -> Signals:
         """The first reading that meets the condition, taken after everything set so far was written."""
         if (scanning := self._task) is None:
