@@ -37,7 +37,7 @@ benchmark: $(UV)
 	@$(BENCHMARK_VENV)/bin/python scripts/compile_kernels.py
 	@$(BENCHMARK_VENV)/bin/python -m benchmarks $(ARGS)
 
-$(COMPILED): uv.lock
+$(COMPILED): uv.lock $(shell find cellctl/referencing cellctl/forming -name '*.py')
 	$(BIN)/python scripts/compile_kernels.py
 	touch $@
 

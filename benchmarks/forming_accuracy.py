@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellctl.forming.classifier import Classifier
-from cellctl.forming.defects import Defect
+from cellctl.forming.checks.defects import Defect
 from cellctl.forming.height_map import HeightMap
 from cellctl.forming.inspect import Judgement, PartJudge
+from cellctl.forming.network.classifier import Classifier
 from cellctl.forming.reference import Reference
-from cellctl.forming.teaching import teach, teach_from_cad
+from cellctl.forming.teaching.learning import teach, teach_from_cad
 from cellctl.settings.forming import Judging
 from cellctl.training.forming.evaluation import wilson_bounds
 from cellctl.verdicts import Reason

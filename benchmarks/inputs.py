@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellctl.forming.height_map import HeightMap
-from cellctl.referencing.detector import Detection
+from cellctl.referencing.detector.detection import Detection
 from cellctl.referencing.images import Image
 from cellctl.settings.element_class import ElementClass
 from simulators.gocator.encoding import Z_SCALE_NM

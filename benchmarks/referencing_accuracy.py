@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import fmean
 
-from cellctl.referencing.detector import Detector
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.detection import Detector
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.referencing.elements import Element, Status, measure_elements
 from cellctl.referencing.images import read_image
 from cellctl.training.detector.evaluation import match

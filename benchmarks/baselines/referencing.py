@@ -9,9 +9,9 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from cellctl.inference import native_notices_dropped
-from cellctl.referencing.detector import Detection
+from cellctl.referencing.detector.detection import Detection
 from cellctl.referencing.images import Image
-from cellctl.referencing.outline import Floats
+from cellctl.referencing.spoke.outline import Floats
 
 SPOKES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 CROP_DIAMETERS = 1.2

@@ -8,7 +8,7 @@ from benchmarks.inputs import SIZES_PX, Frame, crowded_frame, panel_frames
 from benchmarks.report import Row, against, growth, ms
 from benchmarks.suite import Run
 from benchmarks.timing import cpu_ms
-from cellctl.referencing.detector import Detector
+from cellctl.referencing.detector.detection import Detector
 from cellctl.referencing.elements import measure_elements
 
 ROUNDS = 9

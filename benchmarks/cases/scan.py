@@ -11,8 +11,8 @@ from benchmarks.report import Row, against
 from benchmarks.suite import Run
 from benchmarks.timing import cpu_ms
 from cellctl.examples import EXAMPLES
-from cellctl.forming.classifier import Classifier
 from cellctl.forming.inspect import PartJudge
+from cellctl.forming.network.classifier import Classifier
 from cellctl.forming.reference import load_reference
 from cellctl.settings.forming import Judging
 from cellctl.verdicts import Reason

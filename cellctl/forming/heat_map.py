@@ -5,8 +5,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from cellctl.forming import pose as term
-from cellctl.forming.defects import DefectKind
+from cellctl.forming.aligning import pose as term
+from cellctl.forming.checks.defects import DefectKind
+from cellctl.forming.checks.geometry import steady_deviation_mm
+from cellctl.forming.checks.surface import dent_limit_mm
 from cellctl.forming.drawing import (
     INK,
     PAPER,
@@ -21,12 +23,10 @@ from cellctl.forming.drawing import (
     write,
 )
 from cellctl.forming.filters import filled, floats, local_mean, warped
-from cellctl.forming.geometry import steady_deviation_mm
 from cellctl.forming.height_map import Floats, HeightMap
 from cellctl.forming.inspect import Evidence, Judgement
 from cellctl.forming.part_maps import PartMaps
 from cellctl.forming.reference import Reference
-from cellctl.forming.surface_checks import dent_limit_mm
 from cellctl.verdicts import Verdict
 
 _LONG_SIDE_PX = 640

@@ -8,13 +8,13 @@ from typing import Protocol
 
 import numpy as np
 
-from cellctl.forming.classifier import Classification, Classifier
-from cellctl.forming.comparison import Comparator, Comparison
-from cellctl.forming.crack_checks import second_look
-from cellctl.forming.defects import NOTED_FROM, Defect, DefectKind
+from cellctl.forming.checks.cracks import second_look
+from cellctl.forming.checks.defects import NOTED_FROM, Defect, DefectKind
+from cellctl.forming.checks.geometry import Geometry, examine, steady_deviation_mm
+from cellctl.forming.comparing.comparison import Comparator, Comparison
 from cellctl.forming.errors import Unjudgeable
-from cellctl.forming.geometry import Geometry, examine, steady_deviation_mm
 from cellctl.forming.height_map import HeightMap
+from cellctl.forming.network.classifier import Classification, Classifier
 from cellctl.forming.reference import Reference, load_reference
 from cellctl.settings.forming import FormingInspection, FormingRecipe, Judging, SensorMeasurement
 from cellctl.verdicts import Reason, Verdict

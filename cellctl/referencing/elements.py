@@ -5,15 +5,15 @@ from enum import StrEnum
 
 import numpy as np
 
-from cellctl.referencing.detector import CERTAIN, Detection, Detector
-from cellctl.referencing.detector_proposals import Circle
-from cellctl.referencing.hexagon import MIN_SUPPORT_UNEXPECTED, find_hexagon
-from cellctl.referencing.holes import find_countersunk, find_drilled, find_without_cone
+from cellctl.referencing.detector.detection import CERTAIN, Detection, Detector
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.referencing.images import Image
-from cellctl.referencing.outline import Outline
-from cellctl.referencing.rim import Rim
-from cellctl.referencing.sampling import ImageBytes, as_bytes
-from cellctl.referencing.spoke import find_rim, nearest_rim
+from cellctl.referencing.spoke.hexagon import MIN_SUPPORT_UNEXPECTED, find_hexagon
+from cellctl.referencing.spoke.holes import find_countersunk, find_drilled, find_without_cone
+from cellctl.referencing.spoke.outermost import find_rim, nearest_rim
+from cellctl.referencing.spoke.outline import Outline
+from cellctl.referencing.spoke.rim import Rim
+from cellctl.referencing.spoke.sampling import ImageBytes, as_bytes
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import DEFAULT_THRESHOLD
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from cellctl.referencing.images import Image
-from cellctl.referencing.outline import Floats, Outline, Samples, rays
-from cellctl.referencing.rim import Rim
+from cellctl.referencing.spoke.outline import Floats, Outline, Samples, rays
+from cellctl.referencing.spoke.rim import Rim
 from cellctl.verdicts import Reason
 
 DARK_GREY = 18

@@ -7,12 +7,12 @@ import numpy as np
 
 from cellctl.referencing.calibration.model import Mapping, load_calibration
 from cellctl.referencing.choice import Candidate, choose, distance_from_window_mm
-from cellctl.referencing.detector import Detection, Detector, select
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.detection import Detection, Detector, select
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.referencing.elements import Element, measure_detection, measure_detections
 from cellctl.referencing.frame_checks import Fault, frame_fault, glare_px, is_saturated_within, light_fault_at
 from cellctl.referencing.images import Image
-from cellctl.referencing.spoke import load_kernels
+from cellctl.referencing.spoke.outermost import load_kernels
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import ReferencingInspection, ReferencingRecipe
 from cellctl.verdicts import Reason, Verdict

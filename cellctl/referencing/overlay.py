@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cellctl.referencing.calibration.model import Mapping
 from cellctl.referencing.elements import Element, Status
 from cellctl.referencing.images import Image, to_bytes
-from cellctl.referencing.outline import Outline, rays
+from cellctl.referencing.spoke.outline import Outline, rays
 
 _COLOURS = {Status.MEASURED: (80, 220, 60), Status.UNCONVERGED: (60, 60, 255), Status.CLIPPED: (0, 170, 255)}
 _BORE_COLOUR = (255, 190, 60)

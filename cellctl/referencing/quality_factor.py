@@ -2,7 +2,7 @@
 
 import math
 
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.proposals import Circle
 
 CENTRE_WEIGHT, DIAMETER_WEIGHT = 3, 2
 

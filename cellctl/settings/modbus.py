@@ -105,4 +105,4 @@ class ModbusClientSettings(ModbusEncoding, ModbusConnection):
     telemetry_address: Register | None = None
     """The holding register where telemetry starts; by default 100 after `result_address`."""
     poll_interval_ms: int = Field(default=10, ge=0, le=1000)
-    """The pause between two reads of the PLC's signals."""
+    """The pause between two reads of the PLC's signals; at least 10 during an inspection."""

@@ -81,7 +81,7 @@ class OpcUaClientSettings(OpcUaConnection):
     nodes: dict[str, NodeName | None] = Field(default_factory=dict)
     """Signals that live elsewhere, or with `null` those that the PLC does not have."""
     poll_interval_ms: int = Field(default=10, ge=0, le=10_000)
-    """The pause between two reads of the PLC's signals."""
+    """The pause between two reads of the PLC's signals; at least 10 during an inspection."""
     telemetry_interval_ms: int = Field(default=50, ge=1, le=60_000)
     """Changed telemetry is written at most this often."""
 

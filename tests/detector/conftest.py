@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cellctl.cli import run_command
-from cellctl.referencing.detector import Detector
+from cellctl.referencing.detector.detection import Detector
 from simulators.scenes.panels.render import Element, render_panel
 
 

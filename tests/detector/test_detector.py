@@ -5,9 +5,9 @@ import pytest
 
 from cellctl.errors import CellctlError
 from cellctl.inference import SHIPPED_MODELS
-from cellctl.referencing.detector import SHIPPED_DETECTOR, Detection, Detector, select
-from cellctl.referencing.detector_inputs import Pyramid, crop
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.detection import SHIPPED_DETECTOR, Detection, Detector, select
+from cellctl.referencing.detector.inputs import Pyramid, crop
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.referencing.elements import measure_elements
 from cellctl.settings.element_class import ElementClass
 from cellctl.training.detector.evaluation import match

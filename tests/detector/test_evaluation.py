@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from cellctl.referencing.detector import Detection
+from cellctl.referencing.detector.detection import Detection
 from cellctl.referencing.quality_factor import centre_quality, diameter_quality
 from cellctl.settings.element_class import ElementClass
 from cellctl.training.detector.evaluation import Evaluation

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from cellctl.errors import CellctlError
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.settings.element_class import ElementClass
 from cellctl.training.detector.labels import label_file, read_labels, write_labels
 

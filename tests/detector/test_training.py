@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from cellctl.errors import CellctlError, UsageError
-from cellctl.referencing.detector import CORRECTION_UNIT, SHIPPED_DETECTOR, Detector
-from cellctl.referencing.detector_inputs import CROP_DIAMETERS, CROP_PX
+from cellctl.referencing.detector.detection import CORRECTION_UNIT, SHIPPED_DETECTOR, Detector
+from cellctl.referencing.detector.inputs import CROP_DIAMETERS, CROP_PX
 from cellctl.training import extras
 from cellctl.training.checkpoints import load_variables
 from cellctl.training.detector import public_photographs

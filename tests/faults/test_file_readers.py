@@ -15,15 +15,15 @@ from hypothesis import strategies as st
 
 from cellctl.errors import CellctlError
 from cellctl.examples import EXAMPLES
-from cellctl.forming.classifier import Classifier
 from cellctl.forming.mesh.reading import read_mesh
+from cellctl.forming.network.classifier import Classifier
 from cellctl.forming.reference import centred, load_reference, reference_bytes
 from cellctl.forming.scan_files.native import encode_scan
 from cellctl.forming.scan_files.reading import read_scan
 from cellctl.forming.scan_files.units import Unit
 from cellctl.referencing.calibration.model import load_calibration
 from cellctl.referencing.calibration.offsets import COLUMNS, read_offsets
-from cellctl.referencing.detector import Detector
+from cellctl.referencing.detector.detection import Detector
 from cellctl.referencing.images import read_image
 from cellctl.settings.loading import load_station
 from cellctl.settings.problems import StationFileError

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from cellctl.examples import EXAMPLES
-from cellctl.forming.classifier import Classifier
 from cellctl.forming.height_map import HeightMap
 from cellctl.forming.inspect import PartJudge
+from cellctl.forming.network.classifier import Classifier
 from cellctl.forming.reference import load_reference
 from cellctl.settings.forming import Judging
 from simulators.scenes.parts.scans import scan_part

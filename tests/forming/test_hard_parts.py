@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cellctl.forming.height_map import HeightMap
-from cellctl.forming.teaching import teach
+from cellctl.forming.teaching.learning import teach
 from cellctl.verdicts import Reason
 from tests.forming.analytic_scenes import scan_of
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from cellctl.errors import CellctlError
-from cellctl.forming.comparison import Comparator
+from cellctl.forming.comparing.comparison import Comparator
 from cellctl.forming.height_map import HeightMap
 from cellctl.forming.reference import load_reference, reference_bytes
-from cellctl.forming.teaching import teach, teach_from_cad
+from cellctl.forming.teaching.learning import teach, teach_from_cad
 from cellctl.verdicts import Reason, Verdict
 from simulators.scenes.parts.defects import DEFECT_KINDS
 from simulators.scenes.parts.scans import scan_empty_belt, scan_part

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from cellctl.forming.classifier import Classification
 from cellctl.forming.inspect import FormingJudge, PartJudge
+from cellctl.forming.network.classifier import Classification
 from cellctl.settings.forming import FormingInspection, Judging
 from cellctl.verdicts import Reason
 from drivers.gocator.scan import Measurement

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cellctl.forming.comparison import Comparator
-from cellctl.forming.teaching import teach
+from cellctl.forming.comparing.comparison import Comparator
+from cellctl.forming.teaching.learning import teach
 from tests.forming_net.plain_scans import Cup
 
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from cellctl.cli.app import app
 from cellctl.cli.commands import evaluate_forming, train_forming  # noqa: F401
 from cellctl.errors import UsageError
-from cellctl.forming.classifier import Classifier
+from cellctl.forming.network.classifier import Classifier
 from cellctl.forming.reference import reference_bytes
 from cellctl.forming.scan_files.native import write_scan
 from tests.forming_net.plain_scans import Cup

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cellctl.forming.classifier import CELL_PX, FIRST_CELL_PX
-from cellctl.forming.network_input import tile_pixels
+from cellctl.forming.network.classifier import CELL_PX, FIRST_CELL_PX
+from cellctl.forming.network.inputs import tile_pixels
 from cellctl.training.forming.batches import Pool, next_batch
 from cellctl.training.forming.evaluation import median_bounds, wilson_bounds
 from cellctl.training.forming.examples import CLEAN, DOUBTFUL, Example

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cellctl.errors import CellctlError
-from cellctl.forming.classifier import Classifier
+from cellctl.forming.network.classifier import Classifier
 from cellctl.training.forming import evaluation, sources
 from cellctl.training.forming.ls_dyna import find_runs, read_formed_sheet
 from tests.forming_net.lsdyna_runs import THICKNESS_MM, write_run

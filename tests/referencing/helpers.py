@@ -3,7 +3,7 @@ from typer.testing import CliRunner
 
 from cellctl.cli.app import app
 from cellctl.cli.commands import calibrate, measure  # noqa: F401
-from cellctl.referencing.detector import Detection
+from cellctl.referencing.detector.detection import Detection
 from cellctl.referencing.inspect import Referencer
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import ReferencingInspection, ReferencingRecipe

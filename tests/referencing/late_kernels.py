@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 
-from cellctl.referencing.detector import Detection
+from cellctl.referencing.detector.detection import Detection
 from cellctl.referencing.elements import measure_detection, measure_near
-from cellctl.referencing.spoke import load_kernels
+from cellctl.referencing.spoke.outermost import load_kernels
 from cellctl.settings.element_class import ElementClass
 from simulators.scenes.panels.render import Element, render_panel
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from cellctl.referencing.detector import Detector
+from cellctl.referencing.detector.detection import Detector
 from cellctl.verdicts import Reason
 from tests.referencing.helpers import CENTRE, detection, disc, picture, recipe, referencer
 

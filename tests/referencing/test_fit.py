@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cellctl.referencing.fit import fit_circle, fit_robustly
-from cellctl.referencing.outline import MOVED, SLANTED, Outline, rays
+from cellctl.referencing.spoke.fit import fit_circle, fit_robustly
+from cellctl.referencing.spoke.outline import MOVED, SLANTED, Outline, rays
 
 ANGLES = np.linspace(0, 2 * np.pi, 240, endpoint=False)
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.referencing.elements import measure_detection
 from simulators.scenes.panels.render import Element, render_panel
 from tests.referencing.helpers import CENTRE, detection, disc, picture

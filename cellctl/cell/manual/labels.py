@@ -13,8 +13,8 @@ from cellctl.cell.cell import Cell
 from cellctl.cell.messages import Finding
 from cellctl.cell.referencing_inspector import frame_of
 from cellctl.records.journal import Record
-from cellctl.referencing.detector import Detector
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.detection import Detector
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.referencing.elements import measure_elements
 from cellctl.referencing.images import Image
 from cellctl.settings.element_class import ElementClass

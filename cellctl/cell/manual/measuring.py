@@ -9,12 +9,12 @@ import numpy as np
 
 from cellctl.referencing.calibration.model import Mapping
 from cellctl.referencing.choice import choose
-from cellctl.referencing.detector import Detection
+from cellctl.referencing.detector.detection import Detection
 from cellctl.referencing.elements import Element, measure_detection
 from cellctl.referencing.frame_checks import light_fault_at
 from cellctl.referencing.images import Image
 from cellctl.referencing.inspect import ReferencingOutcome, candidate_of
-from cellctl.referencing.outline import Floats
+from cellctl.referencing.spoke.outline import Floats
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import ReferencingRecipe
 from cellctl.verdicts import Reason

@@ -103,7 +103,7 @@ def tool(
     from cellctl.referencing.calibration.model import load_calibration
     from cellctl.referencing.calibration.offsets import read_offsets
     from cellctl.referencing.calibration.tool import calibrate_tool
-    from cellctl.referencing.detector import Detector
+    from cellctl.referencing.detector.detection import Detector
 
     calibration, shots = load_calibration(file), read_offsets(offsets)
     _save(calibrate_tool(calibration, shots, Detector(model), diameter_mm, max_rms_mm), out or file)

@@ -29,7 +29,7 @@ def evaluate_detector(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as one JSON object.")] = False,
 ) -> None:
     """Give the confusion matrix, false and missed rates by threshold, and Q before and after Spoke."""
-    from cellctl.referencing.detector import Detector
+    from cellctl.referencing.detector.detection import Detector
     from cellctl.referencing.images import IMAGE_SUFFIXES
     from cellctl.training.detector.dataset import labelled, read_example
     from cellctl.training.detector.evaluation import Evaluation

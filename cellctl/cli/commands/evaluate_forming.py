@@ -40,7 +40,7 @@ def evaluate_forming(
     """Compare models, the network alone: median scores and wrong shares, with 95 % bounds."""
     if plots:
         require_train_extra("matplotlib")
-    from cellctl.forming.classifier import Classifier
+    from cellctl.forming.network.classifier import Classifier
     from cellctl.forming.reference import load_reference
     from cellctl.training.forming import evaluation, sources
 

@@ -48,9 +48,9 @@ def judge(
     """Judge scans of drawn parts against a taught reference."""
     judging = _judging(limit or [], mask or [])
 
-    from cellctl.forming.classifier import Classifier
     from cellctl.forming.heat_map import render_heat_map
     from cellctl.forming.inspect import PartJudge
+    from cellctl.forming.network.classifier import Classifier
     from cellctl.forming.reference import load_reference
     from cellctl.forming.scan_files.reading import SCAN_SUFFIXES, read_scan
     from cellctl.referencing.images import write_png

@@ -18,8 +18,8 @@ def label(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing label files.")] = False,
 ) -> None:
     """Propose labels in YOLO's format, to be corrected in a labelling tool."""
-    from cellctl.referencing.detector import Detector
-    from cellctl.referencing.detector_proposals import Circle
+    from cellctl.referencing.detector.detection import Detector
+    from cellctl.referencing.detector.proposals import Circle
     from cellctl.referencing.elements import measure_elements
     from cellctl.referencing.images import IMAGE_SUFFIXES, read_image
     from cellctl.training.detector.labels import label_file, write_labels

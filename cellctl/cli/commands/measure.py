@@ -101,7 +101,7 @@ def _finder(
     circle: tuple[float, float, float] | None, model: Path | None, threshold: float
 ) -> "Callable[[Image], list[Element]]":
     from cellctl.referencing.elements import measure_elements, measure_near
-    from cellctl.referencing.spoke import load_kernels
+    from cellctl.referencing.spoke.outermost import load_kernels
 
     load_kernels()
     if circle:
@@ -109,7 +109,7 @@ def _finder(
 
     import numpy as np
 
-    from cellctl.referencing.detector import Detector
+    from cellctl.referencing.detector.detection import Detector
 
     detector = Detector(model)
     detector.detect(np.zeros((480, 640), np.uint8))  # The first run is slow, and would count in `ms`.

@@ -15,7 +15,7 @@ from cellctl.errors import CellctlError, UsageError
 from cellctl.forming.scan_files.units import ImageScale, Unit
 
 if TYPE_CHECKING:
-    from cellctl.forming.teaching import Teaching
+    from cellctl.forming.teaching.learning import Teaching
 
 MOST_SCANS = 100
 
@@ -74,8 +74,8 @@ def teach(
 
 def _from_mesh(file: Path, unit: Unit | None, mirror: bool) -> "Teaching":
     from cellctl.forming.mesh.reading import read_mesh
-    from cellctl.forming.nominal_fit import FINEST_PITCH_MM
-    from cellctl.forming.teaching import teach_from_cad
+    from cellctl.forming.teaching.learning import teach_from_cad
+    from cellctl.forming.teaching.nominal_fit import FINEST_PITCH_MM
 
     model = read_mesh(file, unit, FINEST_PITCH_MM)
     try:
@@ -86,8 +86,8 @@ def _from_mesh(file: Path, unit: Unit | None, mirror: bool) -> "Teaching":
 
 def _from_scans(files: list[Path], unit: Unit | None, scale: ImageScale | None) -> tuple["Teaching", bool]:
     """And whether every file could be read."""
-    from cellctl.forming import teaching
     from cellctl.forming.scan_files.reading import read_scan
+    from cellctl.forming.teaching import learning as teaching
 
     scans, names = [], []
     for file in files:

@@ -44,7 +44,7 @@ def train_forming(
 ) -> None:
     """Train the network that judges drawn parts, and score it on a tenth that was set aside."""
     require_train_extra()
-    from cellctl.forming.classifier import Classifier
+    from cellctl.forming.network.classifier import Classifier
     from cellctl.forming.reference import load_reference
     from cellctl.training.checkpoints import weights_beside
     from cellctl.training.forming import evaluation, sources, ways

@@ -17,7 +17,7 @@ from cellctl.referencing.calibration.model import (
 )
 from cellctl.referencing.calibration.target import Corners, find_corners
 from cellctl.referencing.images import read_image
-from cellctl.referencing.outline import Floats
+from cellctl.referencing.spoke.outline import Floats
 
 MIN_CORNERS = 20
 MIN_PLANE_COVERAGE, MIN_LENS_COVERAGE = 0.4, 0.6

@@ -12,8 +12,8 @@ from pydantic import Field, ValidationError
 from cellctl.errors import CellctlError
 from cellctl.limits import read_at_most
 from cellctl.referencing.elements import Element
-from cellctl.referencing.outline import Floats, Outline, rays
-from cellctl.referencing.rim import Rim, fit_simplest
+from cellctl.referencing.spoke.outline import Floats, Outline, rays
+from cellctl.referencing.spoke.rim import Rim, fit_simplest
 from cellctl.settings.base import Section
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cellctl.referencing.images import Image, to_bytes
-from cellctl.referencing.outline import Floats
+from cellctl.referencing.spoke.outline import Floats
 
 COLUMNS, ROWS = 52, 38
 CELLS = 11

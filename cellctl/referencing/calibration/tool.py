@@ -8,10 +8,10 @@ import numpy as np
 from cellctl.errors import CellctlError
 from cellctl.referencing.calibration.model import Calibration, Residuals, ToolFrame, as_matrix
 from cellctl.referencing.calibration.offsets import Shot
-from cellctl.referencing.detector import Detector
+from cellctl.referencing.detector.detection import Detector
 from cellctl.referencing.elements import measure_elements
 from cellctl.referencing.images import read_image
-from cellctl.referencing.outline import Floats
+from cellctl.referencing.spoke.outline import Floats
 
 MIN_PICTURES = 4
 MIN_SPREAD_MM = 1.0

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from cellctl.referencing import detector_inputs as inputs
-from cellctl.referencing.detector import CORRECTION_UNIT
-from cellctl.referencing.detector_inputs import CELL_PX, CROP_PX, Pyramid
-from cellctl.referencing.detector_proposals import Circle, Network, propose
+from cellctl.referencing.detector import inputs
+from cellctl.referencing.detector.detection import CORRECTION_UNIT
+from cellctl.referencing.detector.inputs import CELL_PX, CROP_PX, Pyramid
+from cellctl.referencing.detector.proposals import Circle, Network, propose
 from cellctl.settings.element_class import ElementClass
 from cellctl.training.detector.examples import OTHER, UNSURE, Example
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from cellctl.atomic import write_atomically
-from cellctl.referencing.detector import CLASSES, Detector
+from cellctl.referencing.detector.detection import CLASSES, Detector
 from cellctl.settings.referencing import DEFAULT_THRESHOLD
 from cellctl.training.detector.evaluation import Evaluation
 from cellctl.training.detector.examples import OTHER, Example, unseen_scenes

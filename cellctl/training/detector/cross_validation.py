@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from cellctl.referencing.detector import Detector
+from cellctl.referencing.detector.detection import Detector
 from cellctl.training.detector.dataset import read_example
 from cellctl.training.detector.evaluation import Evaluation
 from cellctl.training.detector.plan import Plan

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cellctl.errors import CellctlError
-from cellctl.referencing.detector import CLASSES
+from cellctl.referencing.detector.detection import CLASSES
 from cellctl.referencing.images import read_image
 from cellctl.training.detector.examples import Example, as_marks
 from cellctl.training.detector.labels import label_file, read_labels

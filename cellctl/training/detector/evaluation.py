@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cellctl.referencing.detector import CLASSES, Detector, select
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.detection import CLASSES, Detector, select
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.referencing.elements import Status, measure_detection
 from cellctl.referencing.quality_factor import qualities
 from cellctl.training.detector.examples import Example

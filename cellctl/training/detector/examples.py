@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellctl.atomic import write_atomically
-from cellctl.referencing.detector import CLASSES
-from cellctl.referencing.detector_inputs import SEARCH_HEIGHT_PX, halve
+from cellctl.referencing.detector.detection import CLASSES
+from cellctl.referencing.detector.inputs import SEARCH_HEIGHT_PX, halve
 from simulators.scenes.panels.random_scenes import random_scene
 
 OTHER = len(CLASSES)

@@ -9,8 +9,8 @@ from ruamel.yaml.error import YAMLError
 
 from cellctl.atomic import write_atomically
 from cellctl.errors import CellctlError
-from cellctl.referencing.detector import CLASSES
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.detection import CLASSES
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.settings.element_class import ElementClass
 
 Label = tuple[ElementClass, Circle]

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from cellctl.referencing.detector import CLASSES
-from cellctl.referencing.detector_inputs import CROP_PX
+from cellctl.referencing.detector.detection import CLASSES
+from cellctl.referencing.detector.inputs import CROP_PX
 
 Tensor = Any
 

@@ -9,8 +9,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from cellctl.referencing.detector import CLASSES
-from cellctl.referencing.detector_proposals import Circle
+from cellctl.referencing.detector.detection import CLASSES
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.referencing.images import read_image
 from cellctl.training.detector.examples import OTHER, UNSURE, Example, as_marks
 

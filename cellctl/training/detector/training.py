@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from cellctl.atomic import write_atomically
-from cellctl.referencing.detector_inputs import INPUT_STEP
-from cellctl.referencing.detector_model import PROPOSER, VERIFIER, DetectorModel
+from cellctl.referencing.detector.inputs import INPUT_STEP
+from cellctl.referencing.detector.model import PROPOSER, VERIFIER, DetectorModel
 from cellctl.training.checkpoints import load_variables, save_variables, weights_beside
 from cellctl.training.detector import networks
 from cellctl.training.detector.batches import (

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from cellctl.forming.classifier import CELL_PX, FIRST_CELL_PX
 from cellctl.forming.height_map import Flags, Floats
-from cellctl.forming.network_input import VIEW_PX, Pixels
+from cellctl.forming.network.classifier import CELL_PX, FIRST_CELL_PX
+from cellctl.forming.network.inputs import VIEW_PX, Pixels
 from cellctl.training.forming import painting
 from cellctl.training.forming.examples import CLEAN, DEFECT, DOUBTFUL, MARK_PX, UNKNOWN_DEFECT, Example, Marks
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cellctl.forming.classifier import DEFECTIVE_FROM, Classifier
+from cellctl.forming.network.classifier import DEFECTIVE_FROM, Classifier
 from cellctl.training.detector.report import table
 from cellctl.training.forming.examples import GOOD, UNKNOWN_DEFECT, Example
 

@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cellctl.forming.comparison import Comparison
+from cellctl.forming.aligning.pose import transformed
+from cellctl.forming.comparing.comparison import Comparison
 from cellctl.forming.filters import blurred, floats, local_max
 from cellctl.forming.height_map import Flags, Floats
-from cellctl.forming.network_input import (
+from cellctl.forming.network.inputs import (
     VIEW_PX,
     Pixels,
     View,
@@ -19,7 +20,6 @@ from cellctl.forming.network_input import (
     views_of,
     whole_and_outline_mm,
 )
-from cellctl.forming.pose import transformed
 from simulators.scenes.parts.defects import TrueDefect
 
 Marks = NDArray[np.uint8]

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from cellctl.errors import CellctlError
-from cellctl.forming.comparison import Comparator, Comparison
+from cellctl.forming.comparing.comparison import Comparator, Comparison
 from cellctl.forming.errors import Unjudgeable
 from cellctl.forming.height_map import HeightMap
 from cellctl.forming.reference import Reference
-from cellctl.forming.teaching import teach, teach_from_cad
+from cellctl.forming.teaching.learning import teach, teach_from_cad
 from cellctl.training.forming.examples import Example, marked_example
 from simulators.scenes.parts.defects import DEFECT_KINDS, TrueDefect
 from simulators.scenes.parts.nominal import Nominal

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cellctl.forming.filters import floats
 from cellctl.forming.height_map import Flags, Floats
-from cellctl.forming.network_input import TILE_PITCH_MM, Pixels, tile_maps, tile_pixels
+from cellctl.forming.network.inputs import TILE_PITCH_MM, Pixels, tile_maps, tile_pixels
 from cellctl.training.forming.examples import CRACK_END_MM, Marks, as_marks, at_marks, strongest_of
 from simulators.scenes.parts.shapes import pick
 

@@ -31,7 +31,7 @@ class Plan:
 
 
 def plan_for(way: Way, steps: int | None, lines: int | None, start: Path | None, seed: int) -> Plan:
-    from cellctl.forming.classifier import SHIPPED_MODEL
+    from cellctl.forming.network.classifier import SHIPPED_MODEL
 
     if way is Way.SHAPES:
         return Plan(way, steps or 11_500, lines or 130, 1e-3 if start else 3e-3, start, seed)

@@ -11,7 +11,7 @@ import numpy as np
 
 from cellctl.atomic import write_atomically
 from cellctl.errors import CellctlError, UsageError
-from cellctl.forming.comparison import Comparator
+from cellctl.forming.comparing.comparison import Comparator
 from cellctl.forming.errors import Unjudgeable
 from cellctl.forming.reference import Reference
 from cellctl.forming.scan_files.reading import SCAN_SUFFIXES, read_scan

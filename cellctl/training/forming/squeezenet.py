@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from cellctl.forming.classifier import EVIDENCE, PROBABILITIES
-from cellctl.forming.network_input import VIEW_PX
+from cellctl.forming.network.classifier import EVIDENCE, PROBABILITIES
+from cellctl.forming.network.inputs import VIEW_PX
 
 Tensor = Any
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from cellctl.atomic import write_atomically
 from cellctl.forming.height_map import Floats
-from cellctl.forming.network_input import INPUT_STEP, VIEW_PX, Pixels
+from cellctl.forming.network.inputs import INPUT_STEP, VIEW_PX, Pixels
 from cellctl.training.checkpoints import load_variables, save_variables, weights_beside
 from cellctl.training.export import to_int8_tflite
 from cellctl.training.fitting import fit

@@ -1,0 +1,1 @@
+"""Where the part lies in a scan."""

@@ -1,0 +1,1 @@
+"""From a comparison to named defects, by geometry alone."""

@@ -1,0 +1,1 @@
+"""How an aligned scan differs from its reference."""

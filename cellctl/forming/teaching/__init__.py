@@ -1,0 +1,1 @@
+"""From good scans or a CAD model to a reference."""
