@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cellctl.errors import CellctlError
-from cellctl.records.database import FORMAT_VERSION, Database
+from cellctl.records.database import FORMAT_VERSION, Database, is_set_up
 from cellctl.records.journal import open_for_reading
 
 Reading = dict[str, Any]
@@ -94,5 +94,4 @@ def attachments(state_dir: Path) -> Iterator[Attachments]:
     with _faults_named(file):
         connection = open_for_reading(state_dir, READINGS_FILE)
     with closing(connection):
-        is_set_up = connection.execute("PRAGMA user_version").fetchone()[0]
-        yield Attachments(file, connection if is_set_up else None)
+        yield Attachments(file, connection if is_set_up(connection) else None)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cellctl.atomic import UNFINISHED, make_folder, sync
 from cellctl.errors import CellctlError, UsageError
-from cellctl.records.database import SIDE_FILES
+from cellctl.records.database import SIDE_FILES, is_set_up
 from cellctl.records.journal import JOURNAL_FILE, reading
 from cellctl.records.outbox import OUTBOX_FILE
 from cellctl.records.pictures import PICTURES_FOLDER
@@ -55,8 +55,7 @@ def _fill(target: Path, state_dir: Path, with_pictures: bool) -> Backup:
     for path in (*paths, target):
         sync(path)
     with closing(sqlite3.connect(target / JOURNAL_FILE)) as journal:
-        is_set_up = journal.execute("PRAGMA user_version").fetchone()[0]
-        results = journal.execute("SELECT count(*) FROM results").fetchone()[0] if is_set_up else 0
+        results = journal.execute("SELECT count(*) FROM results").fetchone()[0] if is_set_up(journal) else 0
     sizes = [path.stat().st_size for path in paths if path.is_file()]
     return Backup(results, len(sizes), sum(sizes))
 

@@ -19,14 +19,14 @@ _RESTING_LOG_BYTES = 8 << 20
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-class NewerJournalError(CellctlError):
+class NewerFormatError(CellctlError):
     pass
 
 
 def format_version(connection: sqlite3.Connection, file: Path) -> int:
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT_VERSION:
-        raise NewerJournalError(
+        raise NewerFormatError(
             f"{file}: record format {version} is newer than this cellctl reads ({FORMAT_VERSION}); upgrade it"
         )
     return version
@@ -55,7 +55,7 @@ class Database:
             # SQLite goes on writing happily to a file that has been deleted or replaced.
             if self._inodes() != self._opened_inodes:
                 raise OSError(f"{self._file} was replaced while in use")
-        except (sqlite3.Error, OSError, NewerJournalError) as error:
+        except (sqlite3.Error, OSError, NewerFormatError) as error:
             self.close()
             if is_damage(error):
                 self._set_aside()
@@ -83,6 +83,11 @@ class Database:
             with suppress(FileNotFoundError):
                 Path(f"{self._file}{suffix}").rename(self._file.with_name(name + suffix))
         log.error("a damaged database was set aside", file=str(self._file.with_name(name)))
+
+
+def is_set_up(connection: sqlite3.Connection) -> bool:
+    """A file has no tables until its writer's first commit."""
+    return bool(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
 def is_damage(error: Exception) -> bool:

@@ -5,14 +5,15 @@ import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
+from cellctl.records.journal import stored_time
 from cellctl.records.selection import rows_of
 
 LARGEST_ID = 2**63 - 1
 _INDEXED = "results INDEXED BY results_for_search"
-_COUNTS = "published AND NOT coalesce(json_extract(record, '$.request.master_check'), 0)"
+_IS_PRODUCTION = "published AND NOT coalesce(json_extract(record, '$.request.master_check'), 0)"
 """A part of the production, whose result the PLC got."""
 
 
@@ -36,8 +37,8 @@ class Search:
         conditions = {
             "verdict = ?": self.verdict,
             "reason = ?": self.reason,
-            "time >= ?": self.since and _as_stored(self.since),
-            "time < ?": self.until and _as_stored(self.until),
+            "time >= ?": self.since and stored_time(self.since),
+            "time < ?": self.until and stored_time(self.until),
             r"serial LIKE ? ESCAPE '\'": literal and f"%{literal}%",
         }
         given = {condition: value for condition, value in conditions.items() if value}
@@ -63,7 +64,8 @@ def last_id(journal: sqlite3.Connection) -> int:
 def last_reject_id(journal: sqlite3.Connection, after_id: int) -> list[int]:
     """One id, or none."""
     query = (
-        f"SELECT id FROM {_INDEXED} WHERE id > ? AND verdict = 'fail' AND {_COUNTS} ORDER BY id DESC LIMIT 1"
+        f"SELECT id FROM {_INDEXED} WHERE id > ? AND verdict = 'fail' AND {_IS_PRODUCTION}"
+        " ORDER BY id DESC LIMIT 1"
     )
     return [record_id for (record_id,) in journal.execute(query, (after_id,))]
 
@@ -74,12 +76,8 @@ def tally(journal: sqlite3.Connection, since: datetime, after_id: int, up_to_id:
     for verdict, count, called in journal.execute(
         "SELECT verdict, count(*), count(json_extract(record, '$.operator.doubt'))"
         f" FROM {_INDEXED}"
-        f" WHERE id > ? AND id <= ? AND time >= ? AND {_COUNTS} GROUP BY verdict",
-        (after_id, up_to_id, _as_stored(since)),
+        f" WHERE id > ? AND id <= ? AND time >= ? AND {_IS_PRODUCTION} GROUP BY verdict",
+        (after_id, up_to_id, stored_time(since)),
     ):
         counts.update({verdict: count, "called": called})
     return counts
-
-
-def _as_stored(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds")

@@ -85,6 +85,11 @@ def part_serial(record: Record) -> str:
     return record["serial"] or (record.get("stroke") or {}).get("serial") or ""
 
 
+def stored_time(moment: datetime) -> str:
+    """As the column `time` spells it, so that the two compare as text."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds")
+
+
 def value_at(record: Record, path: str) -> Any:
     """What a path such as `stroke.peak_force_kn` leads to, or None."""
     value: Any = record

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from cellctl.records.attachments import READINGS_FILE
-from cellctl.records.database import is_damage
+from cellctl.records.database import is_damage, is_set_up
 from cellctl.records.journal import JOURNAL_FILE, RECORD_JSON, open_for_reading
 
 Kind = Literal["results", "gauges", "telemetry"]
@@ -57,7 +57,7 @@ class LogReader:
             f" {log.published_and_text} FROM {log.table} WHERE id = ?"
         )
         self.last_id = 0
-        if connection.execute("PRAGMA user_version").fetchone()[0]:
+        if is_set_up(connection):
             row = connection.execute(
                 "SELECT seq FROM sqlite_sequence WHERE name = ?", (log.table,)
             ).fetchone()

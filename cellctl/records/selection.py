@@ -5,11 +5,11 @@ import sqlite3
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from cellctl.records.attachments import Attachments
-from cellctl.records.journal import RECORD_JSON
+from cellctl.records.journal import RECORD_JSON, stored_time
 
 PAGE = 200
 
@@ -33,7 +33,7 @@ class Selection:
         if self.serials:  # Only this lets SQLite use its index of serials.
             conditions.append(("serial != '' AND ?", "1"))
         conditions += [
-            (f"time {comparison} ?", moment.astimezone(UTC).isoformat(timespec="milliseconds"))
+            (f"time {comparison} ?", stored_time(moment))
             for comparison, moment in ((">=", self.since), ("<", self.until))
             if moment
         ]

@@ -21,7 +21,7 @@ _NOT_PLAIN = (str, bool, list)
 _MOST_ARGUMENTS = 100
 
 
-def record_columns(station: StationSettings) -> list[str]:
+def _record_columns(station: StationSettings) -> list[str]:
     """Each is a path in the record."""
     zones = station.telemetry.zones if station.telemetry else {}
     return [
@@ -50,7 +50,7 @@ def write_csv(
     attached: Attachments,
     stream: TextIO,
 ) -> None:
-    columns = record_columns(station)
+    columns = _record_columns(station)
     of_gauges = [f"{name}.values.{value}" for name, gauge in station.gauges.items() for value in gauge.values]
     writer = csv.writer(stream)
     writer.writerow(["id", *columns, "published", *(f"gauges.{path}" for path in of_gauges)])

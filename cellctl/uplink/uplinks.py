@@ -33,7 +33,7 @@ class Uplinks:
         sleep: Sleep = asyncio.sleep,
     ) -> None:
         self.telemetry = LatestValues()
-        self.telemetry_unsaved = 0
+        self._telemetry_unsaved = 0
         """Samples that the disk did not take."""
         self._origin = {"station": station, "simulated": simulated}
         self._simulated = simulated
@@ -96,9 +96,9 @@ class Uplinks:
             try:
                 await self._worker.run(self._outbox.add_telemetry, message["uid"], self._simulated, text)
             except (sqlite3.Error, OSError, CellctlError) as error:
-                self.telemetry_unsaved += 1
-                if self.telemetry_unsaved.bit_count() == 1:
-                    log.warning("telemetry was not kept", cause=str(error), so_far=self.telemetry_unsaved)
+                self._telemetry_unsaved += 1
+                if self._telemetry_unsaved.bit_count() == 1:
+                    log.warning("telemetry was not kept", cause=str(error), so_far=self._telemetry_unsaved)
             self._wake()
 
 

@@ -1,7 +1,6 @@
 """Readings from the station itself, one part after another."""
 
 import asyncio
-import json
 import random
 import sys
 import tempfile
@@ -13,7 +12,8 @@ from typing import NamedTuple
 from cellctl.cell.messages import Request
 from cellctl.commissioning.studies.readings import Reading, Readings, usable
 from cellctl.errors import CellctlError
-from cellctl.records.journal import RECORD_JSON, Record, reading, select_records
+from cellctl.records.history import last_id
+from cellctl.records.journal import Record, reading, select_records
 from cellctl.settings.plc import PlcSettings
 from cellctl.settings.records import RecordSettings
 from cellctl.settings.station import NamedRecipe, StationSettings
@@ -68,18 +68,16 @@ async def take_readings(measure: Measure, turns: Sequence[Turn], figure: str, re
 def from_daemon(state_dir: Path, recipe: NamedRecipe) -> Measure:
     """The PLC asks as in production; each next result of the recipe is a reading."""
     with reading(state_dir) as journal:
-        (seen_id,) = journal.execute("SELECT coalesce(max(id), 0) FROM results").fetchone()
+        seen_id = last_id(journal)
 
     async def measure(_turn: Turn) -> Record:
         nonlocal seen_id
         while True:
             with reading(state_dir) as journal:
-                query = f"SELECT {RECORD_JSON} FROM results WHERE id > ? ORDER BY id LIMIT 1"
-                row = journal.execute(query, (seen_id,)).fetchone()
-            if row is None:
+                record = next(select_records(journal, "WHERE id > ? ORDER BY id LIMIT 1", seen_id), None)
+            if record is None:
                 await asyncio.sleep(POLL_S)
                 continue
-            record: Record = json.loads(row[0])
             seen_id = record["id"]
             if record["recipe"] == recipe.name and not record["request"].get("master_check"):
                 return record
