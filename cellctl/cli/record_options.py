@@ -13,7 +13,7 @@ _MOST_ROWS = 2**63 - 1
 _MOMENT = "2027-01-31, 2027-01-31T06:00 (local time, unless it ends in Z or +01:00), or 30m, 8h, 7d ago"
 
 
-class Outcome(StrEnum):
+class VerdictChoice(StrEnum):
     PASS = "pass"
     FAIL = "fail"
     INVALID = "invalid"
@@ -21,7 +21,7 @@ class Outcome(StrEnum):
 
 Serials = Annotated[list[str] | None, typer.Option(help="Only this part. May be repeated.")]
 Verdicts = Annotated[
-    list[Outcome] | None, typer.Option(case_sensitive=False, help="Only this verdict. May be repeated.")
+    list[VerdictChoice] | None, typer.Option(case_sensitive=False, help="Only this verdict. May be repeated.")
 ]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help=f"From this time on: {_MOMENT}.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Before this time.")]

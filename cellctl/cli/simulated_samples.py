@@ -44,23 +44,24 @@ def write_samples(station: StationSettings, folder: Path, for_gauge: bool) -> It
     return _study(folder, kit.write_specimen) if for_gauge else kit.write_basics()
 
 
-def _new(path: Path) -> Path:
+def _marked(path: Path) -> Path:
+    """The same path, once its folder exists and is marked as simulated."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.with_name(SIMULATED_MARK).write_text("The files in this folder come from cellctl's simulators.\n")
     return path
 
 
-def _word(path: Path) -> str:
+def _quoted(path: Path) -> str:
     return shlex.quote(str(path))
 
 
 def _study(folder: Path, write: Write) -> Iterator[str]:
     for showing in range(25):
-        truth = write(_new(folder / "master" / f"{showing + 1:02}"), 0, showing)
+        truth = write(_marked(folder / "master" / f"{showing + 1:02}"), 0, showing)
     for showing, (operator, part, trial) in enumerate(itertools.product("AB", range(1, 11), (1, 2))):
-        write(_new(folder / "parts" / operator / f"{part:02}" / str(trial)), part, showing)
+        write(_marked(folder / "parts" / operator / f"{part:02}" / str(trial)), part, showing)
     reference = truth.figures.get("diameter_mm") or truth.figures["depth_mm"]
-    sources = f"--type1 {_word(folder / 'master')} --rr {_word(folder / 'parts')}"
+    sources = f"--type1 {_quoted(folder / 'master')} --rr {_quoted(folder / 'parts')}"
     yield f"cellctl gauge STATION.yaml {sources} --reference {reference:.4f}"
 
 
@@ -88,15 +89,15 @@ class _Pictures:
 
     def write_basics(self) -> Iterator[str]:
         self._write_targets()
-        target = _word(self._folder / "target")
+        target = _quoted(self._folder / "target")
         yield f"cellctl calibrate lens {target} --square-mm {self._square_mm:g} --serial {self._serial}"
-        yield f"cellctl calibrate tool calibration.json {_word(self._write_tool_moves())}"
+        yield f"cellctl calibrate tool calibration.json {_quoted(self._write_tool_moves())}"
         for index in range(6):
             image, truth = render_scene(self._wanted, self._size_px, Scenario(), index)
             write_png(
-                _new(self._folder / "panels" / f"{index + 1}-{truth.scene.replace(' ', '-')}.png"), image
+                _marked(self._folder / "panels" / f"{index + 1}-{truth.scene.replace(' ', '-')}.png"), image
             )
-        yield f"cellctl measure {_word(self._folder / 'panels')} --mm-per-px {self._wanted.mm_per_px:.6g}"
+        yield f"cellctl measure {_quoted(self._folder / 'panels')} --mm-per-px {self._wanted.mm_per_px:.6g}"
 
     def _write_targets(self) -> None:
         cell_px = int(self._square_mm / CELLS / self._wanted.mm_per_px) + 2
@@ -105,7 +106,7 @@ class _Pictures:
         for number, lens in enumerate((self._lens, replace(self._lens, rotation=(-0.15, 0.1, 1.2))), 1):
             rng = np.random.default_rng(number)
             image = lens.photograph(rng, np.asarray(drawing, np.uint8), self._square_mm / CELLS / cell_px)
-            write_png(_new(self._folder / "target" / f"{number}.png"), image)
+            write_png(_marked(self._folder / "target" / f"{number}.png"), image)
 
     def _write_tool_moves(self) -> Path:
         rows = ["file,x_mm,y_mm"]
@@ -115,7 +116,7 @@ class _Pictures:
             hole = replace(self._wanted, label="D", search_x_mm=hole_mm[0], search_y_mm=hole_mm[1])
             hole = seen_through(hole, lambda points: self._lens.to_plane_mm(points.T).T, self._size_px)
             image, _ = render_specimen(Specimen(0, hole, is_fixed=True), self._size_px, 0, number)
-            write_png(_new(self._folder / "tool" / f"{number}.png"), image)
+            write_png(_marked(self._folder / "tool" / f"{number}.png"), image)
             rows.append(f"{number}.png,{x * step_mm:g},{y * step_mm:g}")
         table = self._folder / "tool" / "offsets.csv"
         table.write_text("\n".join(rows) + "\n")
@@ -134,12 +135,12 @@ class _Scans:
 
     def write_basics(self) -> Iterator[str]:
         for part in range(101, 116):
-            self.write_specimen(_new(self._folder / "good" / f"{part - 100:02}"), part, 0)
-        yield f"cellctl teach {_word(self._folder / 'good')} --out part.reference"
+            self.write_specimen(_marked(self._folder / "good" / f"{part - 100:02}"), part, 0)
+        yield f"cellctl teach {_quoted(self._folder / 'good')} --out part.reference"
         for index in (0, 1, 5, *range(3, 24, 4)):
             scan, truth = self._scenes.numbered(index)
-            _save_scan(_new(self._folder / "mixed" / f"{index:02}-{truth.scene.replace(' ', '-')}"), scan)
-        yield f"cellctl judge {_word(self._folder / 'mixed')} --reference part.reference"
+            _save_scan(_marked(self._folder / "mixed" / f"{index:02}-{truth.scene.replace(' ', '-')}"), scan)
+        yield f"cellctl judge {_quoted(self._folder / 'mixed')} --reference part.reference"
 
 
 def _save_scan(stem: Path, scan: SimulatedScan) -> None:

@@ -37,3 +37,9 @@ class Recipe(Section):
     """What the PLC writes to `recipe` to choose this one."""
     deadline_ms: int = Field(default=2000, ge=10, le=600_000)
     """A request with no result after this long is answered `invalid`."""
+
+
+def require_order(section: Section, lower: str, upper: str) -> None:
+    low, high = getattr(section, lower), getattr(section, upper)
+    if low is not None and high is not None and low >= high:
+        raise ValueError(f"`{lower}` ({low:g}) must be less than `{upper}` ({high:g})")

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -48,3 +49,7 @@ def _key_docstrings(model: type) -> Iterator[tuple[str, str]]:
 def station_schema() -> Schema:
     schema = StationSettings.model_json_schema(schema_generator=_AsWritten)
     return {"$schema": _AsWritten.schema_dialect, **schema, "title": "cellctl station"}
+
+
+def schema_text() -> str:
+    return json.dumps(station_schema(), indent=1) + "\n"

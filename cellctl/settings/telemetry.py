@@ -6,10 +6,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from cellctl.settings.base import Name, Section
+from cellctl.settings.base import Name, Section, require_order
 from cellctl.settings.hints import did_you_mean
 from cellctl.settings.telemetry_press import IndexedConveyor, PressSettings, RunningConveyor
-from cellctl.settings.telemetry_sources import Source, Tag, TagName, require_order
+from cellctl.settings.telemetry_sources import Source, Tag, TagName
 
 Celsius = Annotated[float, Field(ge=-100, le=1300)]
 
@@ -27,7 +27,7 @@ class SetPoint(Section):
     """How closely the controller's value must match the recipe's."""
 
     @model_validator(mode="after")
-    def _has_bounds(self) -> Self:
+    def _ordered(self) -> Self:
         require_order(self, "min_c", "max_c")
         return self
 
@@ -46,7 +46,7 @@ class Zone(Section):
     setpoint: SetPoint | None = None
 
     @model_validator(mode="after")
-    def _has_limits(self) -> Self:
+    def _ordered(self) -> Self:
         require_order(self, "min_c", "max_c")
         return self
 

@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from cellctl.settings.base import Section
-from cellctl.settings.telemetry_sources import Place, TagName, require_order
+from cellctl.settings.base import Section, require_order
+from cellctl.settings.telemetry_sources import Place, TagName
 
 MAX_CURVE_POINTS = 20_000
 
@@ -92,6 +92,6 @@ class RunningConveyor(Section):
     """No part stays longer under the sensor, so scans further apart are of different parts."""
 
     @model_validator(mode="after")
-    def _has_a_window(self) -> Self:
+    def _ordered(self) -> Self:
         require_order(self, "earliest_s", "latest_s")
         return self

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cellctl.settings.base import Section
+from cellctl.settings.base import Section, require_order
 from cellctl.settings.modbus import ModbusConnection, Order, Register
 from cellctl.settings.opcua import NodeName, OpcUaConnection
 
@@ -73,7 +73,7 @@ class Tag(Place):
     """Whether the PLC gets it. Text is never published."""
 
     @model_validator(mode="after")
-    def _has_a_range(self) -> Self:
+    def _ordered(self) -> Self:
         require_order(self, "min", "max")
         return self
 
@@ -111,9 +111,3 @@ class Source(Section):
 
     def rate_of(self, name: str) -> float:
         return self.tags[name].rate_hz or self.rate_hz
-
-
-def require_order(section: Section, lower: str, upper: str) -> None:
-    low, high = getattr(section, lower), getattr(section, upper)
-    if low is not None and high is not None and low >= high:
-        raise ValueError(f"`{lower}` ({low:g}) must be less than `{upper}` ({high:g})")

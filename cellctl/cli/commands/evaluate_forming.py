@@ -1,5 +1,3 @@
-"""`cellctl evaluate forming`."""
-
 import json
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,3 @@
-import json
 import re
 import shlex
 from enum import StrEnum
@@ -28,6 +27,8 @@ def init(
     name: Annotated[str | None, typer.Option(help="The station's name. Default: the file's.")] = None,
 ) -> None:
     """Write a commented station file that runs as it is with --simulate. Nothing is overwritten."""
+    from cellctl.settings.schema import schema_text
+
     file = file or Path(f"{kind}.yaml")
     file = file / f"{kind}.yaml" if file.is_dir() else file
     text = _station_text(kind, file, _station_name(name, file, kind))
@@ -40,24 +41,12 @@ def init(
         if path.exists() and path.read_bytes() != content:
             raise CellctlError(f"{path} is there already, and is not the example's; use another folder")
     file.parent.mkdir(parents=True, exist_ok=True)
-    for path, content in {**needed, file.with_name(SCHEMA_FILE): _schema_text().encode()}.items():
+    for path, content in {**needed, file.with_name(SCHEMA_FILE): schema_text().encode()}.items():
         if not path.exists():
             _create(path, content)
     _create(file, text.encode())
     quoted = shlex.quote(str(file))
     print(f"Next: cellctl doctor {quoted} --simulate\n      cellctl run {quoted} --simulate")
-
-
-@app.command()
-def schema() -> None:
-    """Print the station file's JSON Schema, which gives editors completion and help."""
-    print(_schema_text(), end="")
-
-
-def _schema_text() -> str:
-    from cellctl.settings.schema import station_schema
-
-    return json.dumps(station_schema(), indent=1) + "\n"
 
 
 def _station_name(given: str | None, file: Path, kind: Kind) -> str:

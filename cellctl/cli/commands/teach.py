@@ -87,7 +87,7 @@ def _from_mesh(file: Path, unit: Unit | None, mirror: bool) -> "Teaching":
 def _from_scans(files: list[Path], unit: Unit | None, scale: ImageScale | None) -> tuple["Teaching", bool]:
     """And whether every file could be read."""
     from cellctl.forming.scan_files.reading import read_scan
-    from cellctl.forming.teaching import learning as teaching
+    from cellctl.forming.teaching import learning
 
     scans, names = [], []
     for file in files:
@@ -98,4 +98,4 @@ def _from_scans(files: list[Path], unit: Unit | None, scale: ImageScale | None) 
             print(error, file=sys.stderr)
     if not scans:
         raise typer.Exit(1)
-    return teaching.teach(scans, names), len(scans) == len(files)
+    return learning.teach(scans, names), len(scans) == len(files)

@@ -1,5 +1,3 @@
-"""`cellctl train forming`."""
-
 import tempfile
 from pathlib import Path
 from typing import Annotated
