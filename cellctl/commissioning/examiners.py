@@ -50,10 +50,8 @@ class _FrameExaminer:
             requested = as_requested(recipe.settings, Request(**record.get("request", {})))
         except ValueError as error:
             return Finding(Reason.BAD_PARAMETER, str(error))
-        pixels, serial = (
-            (_read_kept_frame if record else read_image)(file),
-            record.get("device", self._serial),
-        )
+        pixels = _read_kept_frame(file) if record else read_image(file)
+        serial = record.get("device", self._serial)
         outcome = self._referencer.inspect(pixels, requested, serial)
         return frame_finding(self._referencer, outcome, pixels, serial)
 

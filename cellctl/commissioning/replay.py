@@ -9,7 +9,7 @@ from typing import Any
 
 from cellctl.cell.master.comparison import compared_with_master
 from cellctl.cell.messages import Finding, Request
-from cellctl.commissioning.examiners import Examiner, examiner_for
+from cellctl.commissioning.examiners import examiner_for
 from cellctl.plc.signals import FIGURES
 from cellctl.records.journal import Record, part_serial
 from cellctl.records.pictures import PICTURES_FOLDER
@@ -86,7 +86,7 @@ class Replayer:
         recipe = self._station.recipe_named(record["recipe"])
         if recipe is None or self._station.inspections[recipe.inspection].kind != record["kind"]:
             raise NotReplayable(f"are of recipe {record['recipe']}, which the station file lacks")
-        examiner: Examiner = self._examiners[recipe.inspection]
+        examiner = self._examiners[recipe.inspection]
         file = self._pictures / record["verdict"] / f"{record['uid']}.{examiner.evidence}"
         if not file.is_file():
             raise NotReplayable("have no picture or scan kept")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cellctl.cell.tracking.tracker import Pairing
 from cellctl.process import zones
-from cellctl.process.envelope import Envelope, Lesson, is_dense_enough, lesson_from
+from cellctl.process.envelope import Envelope, Lesson, Lessons, is_dense_enough, lesson_from
 from cellctl.process.force_drop import find_force_drop
 from cellctl.process.strokes import Stroke
 from cellctl.settings.process import Action, RecipeProcess
@@ -41,7 +41,7 @@ class Assessor:
     def __init__(
         self,
         zone_settings: Mapping[str, Zone],
-        lessons: dict[tuple[str, str], list[Lesson]],
+        lessons: Lessons,
         save_lesson: Callable[[str, str, Lesson], None],
     ) -> None:
         self._zones = zone_settings

@@ -23,6 +23,10 @@ class Lesson(NamedTuple):
     """Evenly spaced from 0 to its depth."""
 
 
+Lessons = dict[tuple[str, str], list[Lesson]]
+"""By recipe, and the conditions under which they were learnt."""
+
+
 @dataclass(frozen=True)
 class Excursion:
     kind: Literal["above", "below", "peak", "depth"]

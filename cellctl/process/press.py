@@ -56,11 +56,10 @@ class PressFollower:
 
     async def run(self) -> None:
         try:
-            await (
-                self._collector.run()
-                if isinstance(self._collector, BufferFetcher)
-                else asyncio.Event().wait()
-            )
+            if isinstance(self._collector, BufferFetcher):
+                await self._collector.run()
+            else:
+                await asyncio.Event().wait()
         finally:
             await self._store.close()
 

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import structlog
 
 from cellctl.atomic import make_folder
 from cellctl.errors import CellctlError
-from cellctl.process.envelope import Lesson
+from cellctl.process.envelope import Lesson, Lessons
 from cellctl.process.strokes import Curve, Stroke
 from cellctl.records.database import Database, is_damage
 from cellctl.worker import Worker
@@ -30,7 +30,6 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 
-Lessons = dict[tuple[str, str], list[Lesson]]
 
 log = structlog.get_logger()
 
@@ -73,13 +72,13 @@ class ProcessStore:
         self._failing = False
 
     def load(self) -> tuple[list[Stroke], Lessons]:
-        """The strokes, oldest first; and the lessons by recipe and conditions. A damaged file has none."""
+        """The strokes come oldest first. A damaged file holds nothing."""
         return self._tables.load()
 
     def add_stroke(self, stroke: Stroke) -> None:
         self._writer.run(self._commit, partial(self._insert_stroke, stroke))
 
-    def add_lesson(self, recipe: str, conditions: str, lesson: Sequence[object]) -> None:
+    def add_lesson(self, recipe: str, conditions: str, lesson: Lesson) -> None:
         self._writer.run(self._commit, partial(_insert_lesson, recipe, conditions, lesson))
 
     async def close(self) -> None:
@@ -118,8 +117,6 @@ def _lessons(database: sqlite3.Connection) -> Lessons:
     return lessons
 
 
-def _insert_lesson(
-    recipe: str, conditions: str, lesson: Sequence[object], database: sqlite3.Connection
-) -> None:
+def _insert_lesson(recipe: str, conditions: str, lesson: Lesson, database: sqlite3.Connection) -> None:
     database.execute("DELETE FROM lessons WHERE recipe = ? AND conditions != ?", (recipe, conditions))
     database.execute("INSERT INTO lessons VALUES (NULL, ?, ?, ?)", (recipe, conditions, json.dumps(lesson)))

@@ -12,13 +12,11 @@ from typing import Any
 
 import structlog
 from aiohttp import web
-from pydantic import Field
 
 from cellctl.errors import CellctlError
 from cellctl.records.actions import ActionLog
-from cellctl.records.history import LARGEST_ID
 from cellctl.settings.web import WebSettings
-from cellctl.web.exchange import Form, Refusal, read_form
+from cellctl.web.exchange import Form, Paging, Refusal, read_form
 from cellctl.web.logins import Logins, plain_name
 from cellctl.worker import Worker
 
@@ -45,10 +43,6 @@ class Session:
 class Credentials(Form):
     name: str
     password: str
-
-
-class Paging(Form):
-    before: int = Field(default=LARGEST_ID, ge=0, le=LARGEST_ID)
 
 
 class Access:
@@ -95,17 +89,20 @@ class Access:
         return None
 
     async def admit(self, request: web.Request, to_act: bool) -> None:
-        if (session := await self.session_of(request)) is None:
-            raise Refusal("Log in first", HTTPStatus.UNAUTHORIZED)
+        session = await self._required_session(request)
         if to_act and not is_same_secret(request.headers.get(TOKEN_HEADER, ""), session.token):
             raise Refusal("This page belongs to an earlier login; load it again", HTTPStatus.FORBIDDEN)
 
     async def record(self, request: web.Request, action: str, /, **particulars: Any) -> str:
         """Call it before acting: what cannot be recorded is not done. Gives the user's name."""
-        if (session := await self.session_of(request)) is None:
-            raise Refusal("Log in first", HTTPStatus.UNAUTHORIZED)
+        session = await self._required_session(request)
         await self._record(session.user, request, action, particulars)
         return session.user
+
+    async def _required_session(self, request: web.Request) -> Session:
+        if (session := await self.session_of(request)) is None:
+            raise Refusal("Log in first", HTTPStatus.UNAUTHORIZED)
+        return session
 
     async def _record(self, user: str, request: web.Request, action: str, facts: dict[str, Any]) -> None:
         try:

@@ -75,15 +75,15 @@ def approval_state(station: "Station") -> dict[str, Any]:
         "masters": [
             {
                 "name": name,
-                "last_good": _text(state.last_good),
-                "due": _text(master.due(name)),
+                "last_good": _iso_time(state.last_good),
+                "due": _iso_time(master.due(name)),
                 "failure": state.failure,
             }
             for name, state in master.states.items()
         ],
-        "last_good_master_check": _text(master.last_good),
+        "last_good_master_check": _iso_time(master.last_good),
     }
 
 
-def _text(moment: datetime | None) -> str | None:
+def _iso_time(moment: datetime | None) -> str | None:
     return moment.isoformat(timespec="milliseconds") if moment else None

@@ -4,7 +4,9 @@ from http import HTTPStatus
 from typing import TypeVar
 
 from aiohttp import web
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cellctl.records.history import LARGEST_ID
 
 
 class Refusal(Exception):
@@ -17,6 +19,10 @@ class Refusal(Exception):
 
 class Form(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_max_length=256)
+
+
+class Paging(Form):
+    before: int = Field(default=LARGEST_ID, ge=0, le=LARGEST_ID)
 
 
 F = TypeVar("F", bound=Form)

@@ -16,10 +16,9 @@ from cellctl.records.spreadsheet import write_csv
 from cellctl.settings.base import Recipe
 from cellctl.settings.forming import FormingRecipe
 from cellctl.settings.referencing import ReferencingRecipe
-from cellctl.web.access import Paging
 from cellctl.web.background import Background
 from cellctl.web.control_charts import QUANTITIES, control_chart
-from cellctl.web.exchange import Refusal, read_form
+from cellctl.web.exchange import Paging, Refusal, read_form
 
 if TYPE_CHECKING:
     from cellctl.station import Station

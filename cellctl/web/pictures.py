@@ -45,7 +45,7 @@ class Pictures:
     async def respond(self, key: str, draw: Callable[[], Picture | None]) -> web.Response:
         """However many browsers ask, the picture under this key is drawn once."""
         if key not in self._cache:
-            self._cache[key] = asyncio.create_task(self._background.run(_as_jpeg, draw))
+            self._cache[key] = asyncio.create_task(self._background.run(_draw_jpeg, draw))
             _keep_newest(self._cache, CACHED_PICTURES)
         jpeg = None
         try:
@@ -82,7 +82,7 @@ def as_jpeg(picture: Picture) -> bytes:
     return cv2.imencode(".jpg", to_bytes(picture), [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
 
-def _as_jpeg(draw: Callable[[], Picture | None]) -> bytes | None:
+def _draw_jpeg(draw: Callable[[], Picture | None]) -> bytes | None:
     picture = draw()
     return None if picture is None else as_jpeg(picture)
 

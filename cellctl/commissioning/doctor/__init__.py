@@ -1,0 +1,1 @@
+"""What `cellctl doctor` does."""

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from cellctl.cell.acquisition import camera_options
-from cellctl.commissioning.doctor.findings import Diagnosis, fine, note, problem
+from cellctl.commissioning.doctor.diagnosis import Diagnosis, fine, note, problem
 from cellctl.commissioning.examiners import examiner_for
 from cellctl.errors import CellctlError
 from cellctl.referencing.calibration.model import load_calibration

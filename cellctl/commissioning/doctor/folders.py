@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from cellctl.commissioning.doctor.findings import Diagnosis, fine, note, problem
+from cellctl.commissioning.doctor.diagnosis import Diagnosis, fine, note, problem
 from cellctl.errors import CellctlError
 from cellctl.records.journal import JOURNAL_FILE, reading
 from cellctl.settings.records import RecordSettings

@@ -8,7 +8,7 @@ import ssl
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from cellctl.commissioning.doctor.findings import Diagnosis, fine, note, problem
+from cellctl.commissioning.doctor.diagnosis import Diagnosis, fine, note, problem
 from cellctl.errors import CellctlError
 from cellctl.plc.modbus_connection import modbus_client
 from cellctl.plc.modbus_layout import ModbusLayout

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from cellctl.commissioning.doctor.findings import Diagnosis, fine, problem
+from cellctl.commissioning.doctor.diagnosis import Diagnosis, fine, problem
 from cellctl.process.monitor import ProcessMonitor
 from cellctl.process.samples import Fault, Samples
 from cellctl.settings.telemetry import TelemetrySettings

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 import aiomqtt
 
-from cellctl.commissioning.doctor.findings import Diagnosis, fine, problem
+from cellctl.commissioning.doctor.diagnosis import Diagnosis, fine, problem
 from cellctl.settings.uplinks import MqttSettings, ThingWorxSettings
 from cellctl.uplink.mqtt import connection_options
 from cellctl.uplink.thingworx import ThingWorxTransport

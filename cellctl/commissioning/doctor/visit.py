@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cellctl.commissioning.daemon_signs import Daemon
 from cellctl.commissioning.doctor import devices, folders, links, uplinks
-from cellctl.commissioning.doctor.findings import Diagnosis, Status, problem
+from cellctl.commissioning.doctor.diagnosis import Diagnosis, Status, problem
 from cellctl.commissioning.doctor.telemetry import check_source
 from cellctl.errors import CellctlError
 from cellctl.settings.opcua import OpcUaConnection

@@ -1,0 +1,1 @@
+"""Gauge studies: what `cellctl gauge` does."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cellctl.commissioning.studies.decision import Criterion, Decision, unless, varying
+from cellctl.commissioning.studies.decision import IDENTICAL_READINGS, Criterion, Decision, unless
 from cellctl.commissioning.studies.distributions import f_tail
 
 POOLING_LEVEL = 0.25
@@ -63,8 +63,8 @@ class GaugeRR:
 
     @property
     def criteria(self) -> list[Criterion]:
-        if lacking := varying(self.table["repeatability"].sum_of_squares > 0):
-            return lacking
+        if self.table["repeatability"].sum_of_squares == 0:
+            return [IDENTICAL_READINGS]
         repeats = self.table["repeatability"].df
         basis = "variation" if math.isnan(self.components["gauge"].percent_of_tolerance) else "tolerance"
         is_handling = self.components["reproducibility"].variance > self.components["repeatability"].variance

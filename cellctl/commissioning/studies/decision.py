@@ -27,7 +27,11 @@ def unless(is_met: bool, otherwise: Decision) -> Decision:
     return Decision.APPROVED if is_met else otherwise
 
 
-def varying(is_met: bool) -> list[Criterion]:
-    """Identical readings would give a perfect score, and prove nothing."""
-    advice = "Repeated readings never differ: they are copies, or rounded too coarsely."
-    return [] if is_met else [Criterion("Repeatability", "0", "above 0", Decision.NOT_APPROVED, advice)]
+IDENTICAL_READINGS = Criterion(
+    "Repeatability",
+    "0",
+    "above 0",
+    Decision.NOT_APPROVED,
+    "Repeated readings never differ: they are copies, or rounded too coarsely.",
+)
+"""They would give a perfect score, and prove nothing."""

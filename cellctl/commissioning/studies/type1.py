@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cellctl.commissioning.studies.decision import Criterion, Decision, unless, varying
+from cellctl.commissioning.studies.decision import IDENTICAL_READINGS, Criterion, Decision, unless
 from cellctl.commissioning.studies.distributions import t_critical, t_tails
 
 SHARE_OF_TOLERANCE = 0.2
@@ -31,8 +31,8 @@ class Type1:
 
     @property
     def criteria(self) -> list[Criterion]:
-        if lacking := varying(self.deviation > 0):
-            return lacking
+        if self.deviation == 0:
+            return [IDENTICAL_READINGS]
         advice = {
             "Cg": "The readings scatter too much: check focus, light, vibration and how the part is held.",
             "Cgk": "Bias and scatter together are too large: check the calibration and the reference value.",
