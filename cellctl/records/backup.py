@@ -44,11 +44,10 @@ def back_up(state_dir: Path, target: Path, with_pictures: bool = True) -> Backup
 
 def _fill(target: Path, state_dir: Path, with_pictures: bool) -> Backup:
     # The outbox first: a place in it that lay beyond the journal's end would count for nothing.
-    for source in sorted(
-        state_dir.rglob("*"), key=lambda path: (path.name != OUTBOX_FILE, _is_picture(path))
-    ):
-        if source.is_file() and _is_wanted(source, with_pictures):
-            copy = target / source.relative_to(state_dir)
+    relative_paths = (path.relative_to(state_dir) for path in state_dir.rglob("*"))
+    for relative in sorted(relative_paths, key=lambda path: (path.name != OUTBOX_FILE, _is_picture(path))):
+        source, copy = state_dir / relative, target / relative
+        if source.is_file() and _is_wanted(relative, with_pictures):
             copy.parent.mkdir(parents=True, exist_ok=True)
             _copy(source, copy)
     paths = list(target.rglob("*"))
@@ -60,20 +59,22 @@ def _fill(target: Path, state_dir: Path, with_pictures: bool) -> Backup:
     return Backup(results, len(sizes), sum(sizes))
 
 
-def _is_picture(file: Path) -> bool:
-    return file.parent.parent.name == PICTURES_FOLDER
+def _is_picture(relative: Path) -> bool:
+    return relative.parts[0] == PICTURES_FOLDER
 
 
 def _is_live_database(name: str) -> bool:
     return name.endswith(".sqlite") and "-damaged-" not in name
 
 
-def _is_wanted(file: Path, with_pictures: bool) -> bool:
+def _is_wanted(relative: Path, with_pictures: bool) -> bool:
     is_side_file = any(
-        file.name.endswith(suffix) and _is_live_database(file.name.removesuffix(suffix))
+        relative.name.endswith(suffix) and _is_live_database(relative.name.removesuffix(suffix))
         for suffix in SIDE_FILES
     )
-    return not is_side_file and UNFINISHED not in file.name and (with_pictures or not _is_picture(file))
+    return (
+        not is_side_file and UNFINISHED not in relative.name and (with_pictures or not _is_picture(relative))
+    )
 
 
 def _copy(source: Path, copy: Path) -> None:

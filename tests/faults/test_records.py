@@ -128,6 +128,19 @@ async def test_a_backup_taken_amid_results_is_a_state_folder_that_works(tmp_path
     assert (records_in(tmp_path / "bare"), pictures(tmp_path / "bare")) == (records_in(live), [])
 
 
+@pytest.mark.parametrize("state_dir", ["pictures/line1", "state/pictures"])
+def test_a_backup_without_pictures_is_whole_wherever_the_state_folder_lies(tmp_path, state_dir):
+    live, copy = tmp_path / state_dir, tmp_path / "copy"
+    for name in ("pki/key.pem", "pictures/fail/0000.frame.png"):
+        (live / name).parent.mkdir(parents=True)
+        (live / name).touch()
+    journal = Journal(live)
+    journal.append(record())
+    journal.close()
+    assert back_up(live, copy, with_pictures=False).results == 1
+    assert {file.name for file in copy.rglob("*") if file.is_file()} == {JOURNAL_FILE, "key.pem"}
+
+
 def test_a_backup_overwrites_nothing_and_passes_off_no_damage(tmp_path):
     live = tmp_path / "live"
     with pytest.raises(CellctlError, match="no records here"):
