@@ -51,9 +51,8 @@ def shading(surface: HeightMap) -> Picture:
 
 
 def place_on_panel(frame: HeightMap, x_mm: float, y_mm: float) -> tuple[int, int]:
-    return round(_LEFT + (x_mm - frame.x0_mm) / frame.pitch_x_mm), round(
-        _TOP + (y_mm - frame.y0_mm) / frame.pitch_y_mm
-    )
+    column, row = (x_mm - frame.x0_mm) / frame.pitch_x_mm, (y_mm - frame.y0_mm) / frame.pitch_y_mm
+    return round(_LEFT + column), round(_TOP + row)
 
 
 def _draw_axes(picture: Picture, frame: HeightMap) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cellctl.forming.height_map import Flags, Floats
 
 Doubles = NDArray[np.float64]
+Window = tuple[slice, slice]
 _BLUR_SMALLER_FROM = 4.0
 
 
@@ -64,6 +65,11 @@ def shrunk(region: Flags, radius: float) -> Flags:
     return np.asarray(cv2.erode(region.view(np.uint8), _disc(radius))).view(np.bool_)
 
 
+def interior(region: Flags, radius: float) -> Flags:
+    """As `shrunk`, but the map's border counts as an edge too."""
+    return shrunk(np.pad(region, 1), radius)[1:-1, 1:-1]
+
+
 def opened(region: Flags, radius: float) -> Flags:
     return grown(shrunk(region, radius), radius)
 
@@ -107,7 +113,7 @@ def warped(values: Floats, to_source: Doubles, shape: tuple[int, ...], beyond: f
     )
 
 
-def regions(cells: Flags, most: int) -> list[tuple[tuple[slice, slice], Flags]]:
+def regions(cells: Flags, most: int) -> list[tuple[Window, Flags]]:
     """The largest connected regions, each as a window and its cells within that window."""
     if not cells.any():
         return []

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from cellctl.forming.aligning import pose as term
-from cellctl.forming.checks.defects import DefectKind
 from cellctl.forming.checks.geometry import steady_deviation_mm
 from cellctl.forming.checks.surface import dent_limit_mm
 from cellctl.forming.drawing import (
@@ -31,7 +30,6 @@ from cellctl.verdicts import Verdict
 
 _LONG_SIDE_PX = 640
 _SCALES_MM = (0.2, 0.4, 1, 2, 4, 10)
-_OF_THE_WHOLE_PART = {DefectKind.SLANTED, DefectKind.INCOMPLETE, DefectKind.DISTORTION}
 _RELIEF_EXAGGERATION = 2
 _VERDICT_COLOURS = {Verdict.PASS: (40, 130, 20), Verdict.FAIL: (20, 10, 200), Verdict.INVALID: (0, 110, 190)}
 
@@ -97,7 +95,7 @@ def _panels(judgement: Judgement, evidence: Evidence) -> list[Picture]:
         panel("The network's belief in a defect", frame, shaded, heat),
     ]
     for number, defect in enumerate(judgement.defects, 1):
-        if defect.kind in _OF_THE_WHOLE_PART:
+        if defect.kind.is_of_whole_part:
             continue
         x, y = place_on_panel(frame, defect.x_mm, defect.y_mm)
         radius = round((min(defect.extent_mm, 24) / 2 + 4) / frame.pitch_x_mm)

@@ -11,7 +11,8 @@ import numpy as np
 from cellctl.forming.checks.cracks import second_look
 from cellctl.forming.checks.defects import NOTED_FROM, Defect, DefectKind
 from cellctl.forming.checks.geometry import Geometry, examine, steady_deviation_mm
-from cellctl.forming.comparing.comparison import Comparator, Comparison
+from cellctl.forming.comparing.comparator import Comparator
+from cellctl.forming.comparing.comparison import Comparison
 from cellctl.forming.errors import Unjudgeable
 from cellctl.forming.height_map import HeightMap
 from cellctl.forming.network.classifier import Classification, Classifier
@@ -102,11 +103,10 @@ class PartJudge:
         reason, detail = Reason.OK, ""
         if defects:
             reason, detail = defects[0].kind.reason, defects[0].description
-        elif evidence.geometry.blind_spot:
-            *place, across_mm = evidence.geometry.blind_spot
-            x_mm, y_mm = comparison.pose.to_scan(*place)
+        elif spot := evidence.geometry.blind_spot:
+            x_mm, y_mm = comparison.pose.to_scan(spot.x_mm, spot.y_mm)
             reason = Reason.TOO_FEW_POINTS
-            detail = f"a hole in the data, {across_mm:.0f} mm across, at x {x_mm:.1f}, y {y_mm:.1f} mm"
+            detail = f"a hole in the data, {spot.across_mm:.0f} mm across, at x {x_mm:.1f}, y {y_mm:.1f} mm"
         return Judgement(
             reason,
             detail,
@@ -130,12 +130,10 @@ class PartJudge:
             crack = second_look(comparison, self._limits, x_mm, y_mm)
             if crack.severity >= NOTED_FROM:
                 return [crack]
+        if self._network != "decide":
+            return []
         words = "the network finds this place defective"
-        return (
-            [Defect(DefectKind.ANOMALY, x_mm, y_mm, 0.0, 0.0, 1.0, words)]
-            if self._network == "decide"
-            else []
-        )
+        return [Defect(DefectKind.ANOMALY, x_mm, y_mm, 0.0, 0.0, 1.0, words)]
 
 
 def _in_scan_frame(comparison: Comparison, defect: Defect) -> Defect:
@@ -153,10 +151,8 @@ def _measurement_fault(
         if measured is None or measured.value is None:
             missing = missing or (Reason.NO_MEASUREMENT, f"measurement {check.id} is missing or invalid")
             continue
-        low, high = (
-            -math.inf if check.min is None else check.min,
-            math.inf if check.max is None else check.max,
-        )
+        low = -math.inf if check.min is None else check.min
+        high = math.inf if check.max is None else check.max
         has_bounds = check.min is not None or check.max is not None
         if not (low <= measured.value <= high if has_bounds else measured.passed):
             return Reason.SENSOR_MEASUREMENT, f"measurement {check.id} is {measured.value:g}"

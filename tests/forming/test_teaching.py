@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cellctl.errors import CellctlError
-from cellctl.forming.comparing.comparison import Comparator
+from cellctl.forming.comparing.comparator import Comparator
 from cellctl.forming.height_map import HeightMap
 from cellctl.forming.reference import load_reference, reference_bytes
 from cellctl.forming.teaching.learning import teach, teach_from_cad

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cellctl.forming.comparing.comparison import Comparator
+from cellctl.forming.comparing.comparator import Comparator
 from cellctl.forming.teaching.learning import teach
 from tests.forming_net.plain_scans import Cup
 

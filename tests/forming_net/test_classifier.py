@@ -3,7 +3,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 from cellctl.errors import CellctlError
-from cellctl.forming.comparing.comparison import Comparator
+from cellctl.forming.comparing.comparator import Comparator
 from cellctl.forming.network.classifier import SHIPPED_MODEL, Classifier
 from cellctl.forming.network.inputs import INPUT_STEP, tile_maps, tile_pixels
 from cellctl.settings.forming import Mask

@@ -8,7 +8,7 @@ from cellctl.forming.aligning import pose as term
 from cellctl.forming.aligning.outline import fit_outline
 from cellctl.forming.aligning.pose import Pose, linearised, transformed
 from cellctl.forming.aligning.segmentation import Overview
-from cellctl.forming.filters import Doubles, floats, sampled, shrunk
+from cellctl.forming.filters import Doubles, floats, interior, sampled
 from cellctl.forming.height_map import Flags, Floats, HeightMap
 from cellctl.forming.part_maps import PartMaps
 
@@ -27,7 +27,7 @@ _DAMPING = np.diag([0.08, 1e-5, 1e-5, 1e-2, 1e-2, 1e-7, 1e-4, 1e-4, 1e-3, 1e-1, 
 
 
 def flange_level(heights: HeightMap, silhouette: Flags) -> float:
-    rim = silhouette & ~shrunk(np.pad(silhouette, 1), _RIM_MM / heights.pitch_x_mm)[1:-1, 1:-1]
+    rim = silhouette & ~interior(silhouette, _RIM_MM / heights.pitch_x_mm)
     return float(np.median(heights.z_mm[rim]))
 
 

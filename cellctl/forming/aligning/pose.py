@@ -46,9 +46,9 @@ class Pose:
 
 
 def transformed(matrix: Doubles, x: Any, y: Any) -> tuple[Any, Any]:
-    return matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2], matrix[1, 0] * x + matrix[1, 1] * y + matrix[
-        1, 2
-    ]
+    new_x = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
+    new_y = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
+    return new_x, new_y
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -67,9 +67,9 @@ def bilinear(grid: Floats, x: float, y: float) -> float:
 @njit(cache=True, nogil=True, inline="always")
 def nearest_cell(shape: tuple[int, ...], x: float, y: float) -> tuple[int, int]:
     """Row and column, for a place given in cells from the grid's middle."""
-    return int(min(max(y + shape[0] / 2, 0.0), shape[0] - 1.0)), int(
-        min(max(x + shape[1] / 2, 0.0), shape[1] - 1.0)
-    )
+    row = int(min(max(y + shape[0] / 2, 0.0), shape[0] - 1.0))
+    column = int(min(max(x + shape[1] / 2, 0.0), shape[1] - 1.0))
+    return row, column
 
 
 @njit(cache=True, nogil=True, fastmath=True)

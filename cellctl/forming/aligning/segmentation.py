@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from cellctl.forming.errors import Unjudgeable
-from cellctl.forming.filters import Doubles, filled, floats, grown, opened, regions, shrunk
+from cellctl.forming.filters import Doubles, Window, filled, floats, grown, interior, opened, regions, shrunk
 from cellctl.forming.height_map import Flags, Floats, HeightMap
 from cellctl.verdicts import Reason
 
@@ -138,7 +138,7 @@ def _separate(
 ) -> tuple[Doubles, Flags, tuple[float, float] | None]:
     """The level, the silhouette and, if there is a belt, the range of its heights."""
     cell_mm = float(np.sqrt(coarse.pitch_x_mm * coarse.pitch_y_mm))
-    band = valid & ~shrunk(np.pad(view, 1), _BAND_MM / cell_mm)[1:-1, 1:-1]
+    band = valid & ~interior(view, _BAND_MM / cell_mm)
     places, z_mm = _points(coarse, band, 800)
     rim_plane = plane = _dominant_plane(places, z_mm)
     heights = _above(coarse, plane)
@@ -177,7 +177,7 @@ def _belt_showing(heights: Floats, silhouette: Flags, ribs: tuple[float, float])
     return through
 
 
-def _window_around(silhouette: Flags) -> tuple[slice, slice]:
+def _window_around(silhouette: Flags) -> Window:
     left, top, width, height = cv2.boundingRect(silhouette.view(np.uint8))
     return (
         slice(max(top - _MARGIN_CELLS, 0), top + height + _MARGIN_CELLS),
@@ -198,7 +198,7 @@ def survey(scan: HeightMap, usual_area_mm2: float | None = None) -> Overview:
     if np.count_nonzero(shrunk(silhouette, 2) & valid) < _FEWEST_CELLS / 4:
         raise Unjudgeable(Reason.TOO_FEW_POINTS, "too few points lie together to make a part")
 
-    inner_view = shrunk(np.pad(view if ribs else np.ones_like(view), 1), 1.5)[1:-1, 1:-1]
+    inner_view = interior(view if ribs else np.ones_like(view), 1.5)
     contour = max(_contours(silhouette), key=len)[:, 0].astype(np.intp)
     free = inner_view[contour[:, 1], contour[:, 0]]
     outline = contour[free] if ribs else contour

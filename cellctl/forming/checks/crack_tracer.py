@@ -12,17 +12,11 @@ from cellctl.forming.checks.crack_evidence import (
     gap_evidence,
     groove_evidence,
 )
+from cellctl.forming.checks.defects import CrackLook
+from cellctl.forming.checks.missing_points import unusually_missing
 from cellctl.forming.comparing.comparison import Comparison
-from cellctl.forming.filters import (
-    Doubles,
-    blurred,
-    floats,
-    grown,
-    local_max,
-    local_mean,
-    opened,
-)
-from cellctl.forming.height_map import Flags, Floats
+from cellctl.forming.filters import Doubles, local_max
+from cellctl.forming.height_map import Floats
 from cellctl.forming.reference import TaughtLimits
 
 _FINEST_STEP_MM = 0.14
@@ -44,7 +38,7 @@ Cell = tuple[int, int]
 class Trace:
     ends_mm: Doubles
     severity: float
-    looks: str
+    look: CrackLook
 
     @property
     def points_mm(self) -> Doubles:
@@ -74,7 +68,7 @@ class Tracer:
         evidence: Callable[[Floats, Floats], Floats],
         needed: float,
         sidestep: float,
-        looks: str,
+        look: CrackLook,
         counts_from: float = 0.0,
     ) -> Trace:
         """The best line through the seed.
@@ -92,19 +86,15 @@ class Tracer:
             paths.append((*best_path(evidence(*strip), self.width, sidestep * needed), angle))
         total, first, (each_step, lane), angle = max(paths, key=lambda path: path[0])
         if not len(lane):
-            return Trace(np.array([centre, centre]), 0.0, looks)
-        offsets = np.array([[first - 0.5, lane[0]], [first + len(lane) - 0.5, lane[-1]]]) - (
-            (steps - 1) / 2,
-            0,
-        )
-        ends = (
-            centre
-            + offsets @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) * step_mm
-        )
+            return Trace(np.array([centre, centre]), 0.0, look)
+        start = first - 0.5 - (steps - 1) / 2
+        offsets = np.array([[start, lane[0]], [start + len(lane), lane[-1]]])
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        ends = centre + offsets @ turn * step_mm
         shortest_mm = min(self.limits.crack_length_mm, _STRIP_MM[1] / 2)
         elsewhere = total - np.convolve(each_step, np.ones(round(0.6 * shortest_mm / step_mm))).max()
         long_enough = np.count_nonzero(each_step > counts_from) * step_mm / shortest_mm
-        return Trace(ends, float(min(total / needed, elsewhere / (0.4 * needed), long_enough)), looks)
+        return Trace(ends, float(min(total / needed, elsewhere / (0.4 * needed), long_enough)), look)
 
     def gap(self, seed: Cell) -> Trace:
         needed, sidestep = _GAP_ODDS / self.width, _SIDESTEP
@@ -117,7 +107,7 @@ class Tracer:
             lambda strip, expected: gap_evidence(strip, expected, self.step_mm),
             needed,
             sidestep,
-            "missing points",
+            CrackLook.GAP,
         )
 
     def groove(self, seed: Cell, slack_mm: float) -> Trace:
@@ -132,39 +122,7 @@ class Tracer:
             lambda strip, expected: groove_evidence(strip, expected, self.step_mm, depth_mm),
             needed,
             _SIDESTEP,
-            "a groove",
+            CrackLook.GROOVE,
             # A wall's missing points are no sign that the groove is interrupted.
             counts_from=1.1 * NO_EVIDENCE if self._on_wall[seed] else 0.0,
         )
-
-
-def empty_cells(comparison: Comparison) -> Flags:
-    return (comparison.missing_share > 0.75) & (local_max(comparison.expected_missing_share) < 0.3)
-
-
-def _clumping(surprise_on_walls: Floats) -> float:
-    """How many of a wall's points go missing together: 1 if each does so by itself."""
-    if len(surprise_on_walls) < 200:
-        return 1.0
-    squares = surprise_on_walls[:: len(surprise_on_walls) // 3000 + 1] ** 2
-    return max(1.15 * float(np.minimum(squares, np.percentile(squares, 97)).mean()), 1.0)
-
-
-def unusually_missing(comparison: Comparison) -> tuple[Floats, Flags, float]:
-    """In standard deviations; then the walls that lose points anyway, and their clumping."""
-    glare = grown(opened(empty_cells(comparison), 0.75 / comparison.part.cell_mm), 1.5)
-    cell_mm, expected = comparison.part.cell_mm, comparison.expected_missing_share
-    points = (comparison.seen + comparison.missed) * ~glare
-    chance = np.clip(expected, 0.04, 0.8)
-    sigma = 0.4 / cell_mm
-    unexpected = blurred(points * (comparison.missing_share - expected), sigma)
-    variance = blurred(points * chance * (1 - chance), sigma) / (4 * np.pi * sigma**2) + 1e-3
-    surprise = floats(unexpected / np.sqrt(variance))
-    on_wall = (local_max(expected) > comparison.scattered_share + 0.025) & (comparison.part.to_normal < 0.87)
-    mixed = on_wall & (expected > comparison.scattered_share + 0.025) & (expected < 0.8)
-    surprise -= np.minimum(local_mean(surprise, floats(mixed), 2.5 / cell_mm), 0) * mixed
-    # A crack looks like a clump itself, so the good scans set a bound.
-    clumping = min(_clumping(surprise[mixed]), comparison.part.reference.most_clumping)
-    surprise[on_wall] /= np.float32(np.sqrt(clumping))
-    # Along a line the neighbours are missing too, which lifts it above a speck of glare.
-    return blurred(floats(np.clip(surprise, -1, 6)), 0.9 / cell_mm) * 2.4, on_wall, clumping

@@ -6,17 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cellctl.forming.checks.crack_tracer import Trace, Tracer, empty_cells
-from cellctl.forming.checks.defects import NOTED_FROM, Defect, DefectKind
+from cellctl.forming.checks.crack_tracer import Trace, Tracer
+from cellctl.forming.checks.defects import NOTED_FROM, CrackLook, Defect, crack_at
+from cellctl.forming.checks.missing_points import empty_cells
 from cellctl.forming.checks.surface import Relief, shape_of
 from cellctl.forming.comparing.comparison import Comparison
-from cellctl.forming.filters import (
-    blurred,
-    floats,
-    grown,
-    opened,
-    regions,
-)
+from cellctl.forming.filters import blurred, floats, grown, opened, regions
 from cellctl.forming.height_map import Flags
 from cellctl.forming.reference import TaughtLimits
 
@@ -64,15 +59,22 @@ def _as_finding(pieces: list[Trace], limits: TaughtLimits) -> Defect:
     severity = min(
         surest.severity**2 if surest.severity > 1 else surest.severity, length_mm / limits.crack_length_mm
     )
-    words = f"a crack {length_mm:.1f} mm long, seen as {surest.looks}"
-    return Defect(DefectKind.CRACK, float(x_mm), float(y_mm), length_mm, length_mm, severity, words)
+    return crack_at(float(x_mm), float(y_mm), length_mm, severity, surest.look)
+
+
+@dataclass(frozen=True)
+class BlindSpot:
+    """A hole in the data that is too large for glare and too round for a crack."""
+
+    x_mm: float
+    y_mm: float
+    across_mm: float
 
 
 @dataclass(frozen=True)
 class CrackSearch:
     findings: list[Defect]
-    blind_spot: tuple[float, float, float] | None
-    """The x, y and width of a hole in the data that is too large for glare and too round for a crack."""
+    blind_spot: BlindSpot | None
 
 
 def _wide_gaps(comparison: Comparison, empty: Flags, limits: TaughtLimits) -> CrackSearch:
@@ -88,11 +90,10 @@ def _wide_gaps(comparison: Comparison, empty: Flags, limits: TaughtLimits) -> Cr
         if shadow.mean() > 0.6:
             continue
         if length_mm > max(3.5 * width_mm, limits.crack_length_mm * 1.3):
-            words = f"a crack {length_mm:.1f} mm long, seen as missing points"
             severity = length_mm / limits.crack_length_mm
-            findings.append(Defect(DefectKind.CRACK, x_mm, y_mm, length_mm, length_mm, severity, words))
+            findings.append(crack_at(x_mm, y_mm, length_mm, severity, CrackLook.GAP))
         elif cells.sum() * part.cell_mm**2 > 2.4 * limits.glare_mm**2:
-            blind_spot = blind_spot or (x_mm, y_mm, length_mm)
+            blind_spot = blind_spot or BlindSpot(x_mm, y_mm, length_mm)
     return CrackSearch(findings, blind_spot)
 
 

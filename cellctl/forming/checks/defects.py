@@ -21,6 +21,15 @@ class DefectKind(StrEnum):
     def reason(self) -> Reason:
         return Reason[self.name]
 
+    @property
+    def is_of_whole_part(self) -> bool:
+        return self in (DefectKind.SLANTED, DefectKind.INCOMPLETE, DefectKind.DISTORTION)
+
+
+class CrackLook(StrEnum):
+    GAP = "missing points"
+    GROOVE = "a groove"
+
 
 @dataclass(frozen=True)
 class Defect:
@@ -34,3 +43,8 @@ class Defect:
     severity: float
     """How many times its limit; above 1 is out of tolerance."""
     description: str
+
+
+def crack_at(x_mm: float, y_mm: float, length_mm: float, severity: float, look: CrackLook) -> Defect:
+    words = f"a crack {length_mm:.1f} mm long, seen as {look}"
+    return Defect(DefectKind.CRACK, x_mm, y_mm, length_mm, length_mm, severity, words)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cellctl.forming.checks.cracks import search_cracks
-from cellctl.forming.checks.defects import Defect, DefectKind
+from cellctl.forming.checks.cracks import BlindSpot, search_cracks
+from cellctl.forming.checks.defects import CrackLook, Defect, DefectKind
 from cellctl.forming.checks.surface import Patch, Relief, surface_findings
 from cellctl.forming.checks.whole_part import WholePart, measure_whole_part, whole_part_findings
 from cellctl.forming.comparing.comparison import Comparison
@@ -25,7 +25,7 @@ class Geometry:
     """In the part's frame, worst first, with those that only come near a limit."""
     whole: WholePart
     relief: Relief
-    blind_spot: tuple[float, float, float] | None
+    blind_spot: BlindSpot | None
 
     @property
     def severity(self) -> float:
@@ -52,7 +52,8 @@ def _one_name_each(
         longest_mm = max((crack.extent_mm for crack in inside), default=0.0)
         is_line = longest_mm >= limits.crack_length_mm or found.severity < _DEEP_DENT_SEVERITY
         if found.kind is DefectKind.WRINKLE and found.severity > 1:
-            cracks = [crack for crack in cracks if crack not in inside or "groove" not in crack.description]
+            valleys = [crack for crack in inside if crack.description.endswith(CrackLook.GROOVE)]
+            cracks = [crack for crack in cracks if crack not in valleys]
         elif inside and is_line and found.extent_mm < 2 * longest_mm + 5:
             worst = max(inside, key=lambda crack: crack.size_mm)
             cracks = [crack for crack in cracks if crack not in inside]

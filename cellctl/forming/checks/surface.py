@@ -6,9 +6,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from cellctl.forming.checks.defects import NOTED_FROM, Defect, DefectKind
+from cellctl.forming.checks.defects import NOTED_FROM, CrackLook, Defect, DefectKind, crack_at
 from cellctl.forming.comparing.comparison import Comparison
-from cellctl.forming.filters import blurred, floats, grown, regions
+from cellctl.forming.filters import Window, blurred, floats, grown, regions
 from cellctl.forming.height_map import Flags, Floats
 from cellctl.forming.part_maps import PartMaps
 from cellctl.forming.reference import TaughtLimits
@@ -18,8 +18,6 @@ _RIPPLE_SIGMA_MM = 0.3
 _WRINKLE_WINDOW_MM = 2.0
 _SPREADS = 5.0
 _MOST_REGIONS = 12
-
-Window = tuple[slice, slice]
 
 
 class Relief:
@@ -76,13 +74,8 @@ def _count_lobes(ripple_mm: Floats, from_mm: float, least_cells: float) -> tuple
     for sign in 1, -1:
         _, _, stats, _ = cv2.connectedComponentsWithStats((sign * ripple_mm > from_mm).view(np.uint8))
         areas = stats[1:, cv2.CC_STAT_AREA]
-        counts.append(
-            int(
-                np.count_nonzero(
-                    areas >= max(least_cells, 0.1 * np.median(np.sort(areas)[-3:]) if len(areas) else 0)
-                )
-            )
-        )
+        large = np.median(np.sort(areas)[-3:]) if len(areas) else 0
+        counts.append(int(np.count_nonzero(areas >= max(least_cells, 0.1 * large))))
     return counts[0], counts[1]
 
 
@@ -93,8 +86,7 @@ def _as_crack(part: PartMaps, window: Window, ripple_mm: Floats, severity: float
     width_mm = np.count_nonzero(floor) * part.cell_mm**2 / length_mm
     if length_mm < max(3.2 * width_mm, 4) or width_mm > 3:
         return None
-    words = f"a crack {length_mm:.1f} mm long, seen as a groove"
-    return Defect(DefectKind.CRACK, x_mm, y_mm, length_mm, length_mm, severity, words)
+    return crack_at(x_mm, y_mm, length_mm, severity, CrackLook.GROOVE)
 
 
 def _middle_of(strength: Floats, cell_mm: float) -> tuple[int, int]:

@@ -21,7 +21,10 @@ class TileSource:
     def cut(
         self, centre_mm: tuple[float, float], angle: float, shape: tuple[int, int], pitch_mm: float
     ) -> tuple[Floats, Floats]:
-        """The deviation, and the share of points expected missing. Rows run along `angle`."""
+        """The scan's own points around a place on the part, with rows that run along `angle`.
+
+        Gives the deviation, as in `Comparison.local_mm` but NaN for no point, and the share expected missing.
+        """
         cos, sin = np.cos(angle) * pitch_mm, np.sin(angle) * pitch_mm
         turn = np.array([[cos, -sin], [sin, cos]])
         to_part = np.column_stack([turn, centre_mm - turn @ ((shape[1] - 1) / 2, (shape[0] - 1) / 2)])

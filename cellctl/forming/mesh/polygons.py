@@ -13,12 +13,12 @@ def mesh_of_polygons(vertices: NDArray[np.floating], tables: Iterable[NDArray[np
     points = vertices.astype(np.float64)
     triangles = [np.empty((0, 3), np.int64)]
     for faces in tables:
-        if faces.shape[1] <= 3:
-            triangles += [faces] * (faces.shape[1] == 3)
-            continue
-        convex = _fan_folds_nowhere(Mesh(points, _fan(faces)), len(faces))
-        triangles.append(_fan(faces[convex]))
-        triangles += [_clip_ears(points, face.tolist()) for face in faces[~convex]]
+        if faces.shape[1] == 3:
+            triangles.append(faces)
+        elif faces.shape[1] > 3:
+            convex = _fan_folds_nowhere(Mesh(points, _fan(faces)), len(faces))
+            triangles.append(_fan(faces[convex]))
+            triangles += [_clip_ears(points, face.tolist()) for face in faces[~convex]]
     return Mesh(points, np.concatenate(triangles))
 
 

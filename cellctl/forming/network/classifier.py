@@ -46,9 +46,6 @@ class Classifier:
             raise CellctlError(f"{model}: a model for another job; its input is {self._model.input_shape}")
         self.version = self._model.version
 
-    def warm_up(self) -> None:
-        self.look_at(np.zeros(self._model.input_shape, np.int8))
-
     def look_at(self, pixels: Pixels) -> tuple[float, Floats]:
         """One view's probability of "defective", and the log-odds for each of its cells."""
         outputs = self._model.run(pixels)

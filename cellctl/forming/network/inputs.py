@@ -104,11 +104,11 @@ def _tile_view(comparison: Comparison, leeway: Floats, row: int, column: int) ->
     reach_mm = VIEW_PX // 2 * TILE_PITCH_MM
     to_part = HeightMap(leeway, x_mm - reach_mm, y_mm - reach_mm, TILE_PITCH_MM, TILE_PITCH_MM).to_mm
     to_cells = np.linalg.inv(grid.to_mm) @ to_part
-    tile = comparison.tile(x_mm, y_mm, VIEW_PX, TILE_PITCH_MM)
-    shape = tile.deviation_mm.shape
+    shape = VIEW_PX, VIEW_PX
+    deviation_mm, expected_missing = comparison.tiles.cut((x_mm, y_mm), 0.0, shape, TILE_PITCH_MM)
     unjudged = warped(floats(~comparison.judged), to_cells, shape, beyond=1)
-    usually_missing = np.maximum(tile.expected_missing_share, unjudged)
-    return View(tile_pixels(tile.deviation_mm / warped(leeway, to_cells, shape), usually_missing), to_part)
+    usually_missing = np.maximum(expected_missing, unjudged)
+    return View(tile_pixels(deviation_mm / warped(leeway, to_cells, shape), usually_missing), to_part)
 
 
 def _levels(deviation_mm: Floats, knee_mm: float) -> Floats:

@@ -10,9 +10,10 @@ from cellctl.forming.aligning import pose as term
 from cellctl.forming.aligning.alignment import drawn_centre, flange_level
 from cellctl.forming.aligning.pose import Pose
 from cellctl.forming.aligning.segmentation import largest_piece, survey
-from cellctl.forming.checks.crack_tracer import unusually_missing
 from cellctl.forming.checks.geometry import examine
-from cellctl.forming.comparing.comparison import Comparator, Comparison, into_part_frame
+from cellctl.forming.checks.missing_points import unusually_missing
+from cellctl.forming.comparing.comparator import Comparator
+from cellctl.forming.comparing.comparison import Comparison, into_part_frame
 from cellctl.forming.errors import Unjudgeable
 from cellctl.forming.filters import filled, floats, gradient, local_max, opened
 from cellctl.forming.height_map import HeightMap
@@ -130,7 +131,7 @@ class _Lesson:
         if len(self.samples) < ENOUGH_SCANS:
             return with_default_spread(reference)
         comparisons = self._compared(reference, poses)
-        clumping = float(np.percentile([unusually_missing(each)[2] for each in comparisons], 75))
+        clumping = float(np.percentile([unusually_missing(each).clumping for each in comparisons], 75))
         reference = replace(
             reference, variations=principal_variations(comparisons), most_clumping=round(clumping, 2)
         )

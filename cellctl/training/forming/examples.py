@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellctl.forming.aligning.pose import transformed
+from cellctl.forming.checks.defects import DefectKind
 from cellctl.forming.comparing.comparison import Comparison
 from cellctl.forming.filters import blurred, floats, local_max
 from cellctl.forming.height_map import Flags, Floats
@@ -35,7 +36,6 @@ CRACK_END_MM = 2.6
 
 _MARKS = len(range(1, VIEW_PX, MARK_PX))
 _INNER = np.pad(np.ones((_MARKS - 16, _MARKS - 16), np.bool_), 8)
-_WHOLE_PART_KINDS = ("slanted", "incomplete", "distortion")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def strongest_of(size: Floats, region: Flags, least: float) -> Flags:
 
 
 def _marks(view: View, whole: bool, defect: TrueDefect, comparison: Comparison) -> Marks:
-    if defect.kind in _WHOLE_PART_KINDS:
+    if DefectKind(defect.kind).is_of_whole_part:
         marks = np.full((_MARKS, _MARKS), DOUBTFUL, np.uint8)
         return marks + _where_form_is_off(view.pixels, defect.kind) if whole else marks
     to_scan = comparison.pose.to_scan_matrix @ view.to_part

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from cellctl.errors import CellctlError
-from cellctl.forming.comparing.comparison import Comparator, Comparison
+from cellctl.forming.comparing.comparator import Comparator
+from cellctl.forming.comparing.comparison import Comparison
 from cellctl.forming.errors import Unjudgeable
 from cellctl.forming.height_map import HeightMap
 from cellctl.forming.reference import Reference
@@ -56,7 +57,7 @@ def taught_line(
     return Line(rng, setup, Comparator(teach(scans).reference))
 
 
-def training_shape_examples(seed: int) -> list[Example]:
+def examples_of_training_shape(seed: int) -> list[Example]:
     """Lines are taught in every manner. A pitch finer than the tiles' would only take longer."""
     rng = np.random.default_rng(seed)
     nominal = random_shape(rng).nominal()
@@ -69,7 +70,7 @@ def training_shape_examples(seed: int) -> list[Example]:
     return list(line.examples(nominal))
 
 
-def unseen_shape_examples(seed: int, teaching_scans: int) -> list[Example]:
+def examples_of_unseen_shape(seed: int, teaching_scans: int) -> list[Example]:
     rng = np.random.default_rng(seed)
     nominal = random_shape(rng).nominal()
     return list(taught_line(rng, [nominal], teaching_scans).examples(nominal))

@@ -11,7 +11,7 @@ import numpy as np
 
 from cellctl.atomic import write_atomically
 from cellctl.errors import CellctlError, UsageError
-from cellctl.forming.comparing.comparison import Comparator
+from cellctl.forming.comparing.comparator import Comparator
 from cellctl.forming.errors import Unjudgeable
 from cellctl.forming.reference import Reference
 from cellctl.forming.scan_files.reading import SCAN_SUFFIXES, read_scan
@@ -97,7 +97,7 @@ def training_shapes_examples(count: int, cache: Path) -> list[Example]:
     for seed in Progress("Simulating shapes", len(seeds)).track(seeds):
         file = cache / f"shape-{seed}.npz"
         if not file.exists():
-            _save(file, generated.training_shape_examples(seed))
+            _save(file, generated.examples_of_training_shape(seed))
         with np.load(file) as saved:
             examples += [
                 Example(*fields)
@@ -109,7 +109,7 @@ def training_shapes_examples(count: int, cache: Path) -> list[Example]:
 def unseen_shapes_examples(count: int, teaching_scans: int) -> Iterator[Example]:
     seeds = range(_FIRST_EVALUATION_SEED, _FIRST_EVALUATION_SEED + count)
     for seed in Progress("Simulating shapes", count).track(seeds):
-        yield from generated.unseen_shape_examples(seed, teaching_scans)
+        yield from generated.examples_of_unseen_shape(seed, teaching_scans)
 
 
 def _save(file: Path, examples: list[Example]) -> None:
