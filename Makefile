@@ -30,7 +30,7 @@ lint: dev
 wheel-check: install
 	scripts/check_wheel.sh
 
-# The system's Python comes first, as for the service: a home-built one is often a third slower.
+# The system's Python comes first, as for the service: one built without optimisation is slower.
 benchmark: $(UV)
 	@PATH=/usr/bin:$$PATH UV_PROJECT_ENVIRONMENT=$(BENCHMARK_VENV) $(UV) sync --frozen --no-dev --group benchmark --extra train \
 	    --no-install-package opencv-python-headless

@@ -33,7 +33,6 @@ from simulators.rig.plan import Scenario
 Document = dict[str, Any]
 
 PATIENCE_S = 600
-POLL_INTERVAL_MS = 0
 PLC_SCAN_S = 0.0005
 LINE_SPEED = 100
 """A stroke in well under a quarter of a second."""
@@ -122,10 +121,11 @@ async def ready_daemon(
     producers: Mapping[str, Producer],
     link: str = "modbus_server",
     state_dir: Path | None = None,
+    poll_interval_ms: int = 0,
 ) -> AsyncIterator[Daemon]:
     """The PLC asks over `link`. The example's two servers and its page are on in any case."""
     ports = {name: free_port() for name in ("modbus_server", "opcua_server", "web", link)}
-    file = station_file(run, _on_ports(document, link, ports))
+    file = station_file(run, _on_ports(document, link, ports, poll_interval_ms))
     state_dir = state_dir or file.with_name("state")
     ours, theirs = SPAWN.Pipe()
     process = SPAWN.Process(target=run_daemon, args=(file, state_dir, producers, theirs))
@@ -145,13 +145,13 @@ async def ready_daemon(
         yield Daemon(plc, f"http://{LOOPBACK}:{ports['web']}", state_dir, start, process.pid, ours)
 
 
-def _on_ports(document: Document, link: str, ports: Mapping[str, int]) -> Document:
+def _on_ports(document: Document, link: str, ports: Mapping[str, int], poll_interval_ms: int) -> Document:
     links: Document = {name: {"host": LOOPBACK, "port": port} for name, port in ports.items()}
     web = document["web"] | links.pop("web")
     if link == "opcua_client":
         links[link] = {"url": f"opc.tcp://{LOOPBACK}:{ports[link]}"}
     if link.endswith("client"):
-        links[link]["poll_interval_ms"] = POLL_INTERVAL_MS
+        links[link]["poll_interval_ms"] = poll_interval_ms
     return document | {"plc": {"owner": link, **links}, "web": web}
 
 

@@ -20,6 +20,7 @@ from benchmarks.timing import Spread
 from cellctl.cell.acquisition import camera_options
 from cellctl.cli.simulation import LOOPBACK, Simulation
 from cellctl.referencing.inspect import Referencer
+from cellctl.settings.modbus import ModbusClientSettings
 from cellctl.settings.plc import LINKS
 from cellctl.tasks import running
 from drivers.camera.camera import Camera
@@ -29,6 +30,10 @@ from simulators.plc.program import Answer
 SCENES, CYCLES, TURNS = 8, 100, 5
 PAUSE_S = 0.02
 TAGS, TAG_RATE_HZ = 50, 100
+DEFAULT_POLL_INTERVAL_MS = ModbusClientSettings.model_fields["poll_interval_ms"].default
+CLIENTS = [link for link in LINKS if link.endswith("client")]
+WAYS = [(link, 0) for link in LINKS] + [(link, DEFAULT_POLL_INTERVAL_MS) for link in CLIENTS]
+"""Each link, and its pause between polls if it is a client."""
 ALLOWED = Spread(3, 10)
 
 
@@ -36,18 +41,20 @@ async def measure(run: Run) -> AsyncIterator[Row]:
     document, peaks_mb = example("referencing"), []
     async with simulated_sensor(run, document, SCENES) as camera:
         stages: list[np.ndarray] = []
-        answers: dict[str, list[Answer]] = {link: [] for link in LINKS}
+        answers: dict[tuple[str, int], list[Answer]] = {way: [] for way in WAYS}
         cycles = run.repeats(CYCLES)
-        for link in [*LINKS] * run.repeats(TURNS):
+        for link, pause_ms in WAYS * run.repeats(TURNS):
             stages.append(await _stages_ms(run, camera, -(-cycles // 2)))
-            async with ready_daemon(run, document, camera.producers, link) as daemon:
-                answers[link] += await _answers(daemon, cycles)
+            async with ready_daemon(
+                run, document, camera.producers, link, poll_interval_ms=pause_ms
+            ) as daemon:
+                answers[link, pause_ms] += await _answers(daemon, cycles)
                 peaks_mb.append(daemon.peak_mb)
         stages_ms = np.concatenate(stages)
         medians = zip(("capture", "inspection", "disk sync"), np.median(stages_ms, axis=0), strict=True)
         yield Row("The stages alone", "", ", ".join(f"{stage} {ms(median)}" for stage, median in medians))
-        for link in LINKS:
-            yield _round_trips(f"`{link}`", answers[link], Spread.of(stages_ms.sum(axis=1)))
+        for way in WAYS:
+            yield _round_trips(*way, answers[way], Spread.of(stages_ms.sum(axis=1)))
         yield await _cost_of_telemetry(run, document, camera)
     yield memory_row("Peak memory of the referencing station, with its camera's process", max(peaks_mb), 500)
 
@@ -105,18 +112,17 @@ async def _cost_of_telemetry(run: Run, document: Document, camera: Simulation) -
     )
 
 
-def _round_trips(what: str, answers: list[Answer], baseline: Spread) -> Row:
+def _round_trips(link: str, pause_ms: int, answers: list[Answer], baseline: Spread) -> Row:
     ours = Spread.of([answer.round_trip_ms for answer in answers])
     beyond = Spread(ours.p50_ms - baseline.p50_ms, ours.p99_ms - baseline.p99_ms)
+    is_within = beyond.p50_ms <= ALLOWED.p50_ms and beyond.p99_ms <= ALLOWED.p99_ms
+    polling = f", `poll_interval_ms: {pause_ms}`" if link in CLIENTS else ""
     return Row(
-        f"{what}, {sum(answer.verdict == 'pass' for answer in answers)} of {len(answers)} passed",
+        f"`{link}`{polling}, {sum(answer.verdict == 'pass' for answer in answers)} of {len(answers)} passed",
         str(ours),
         f"Their sum: {baseline}",
         f"{beyond.p50_ms:+.1f} and {beyond.p99_ms:+.1f} ms",
-        target(
-            f"within {ALLOWED.p50_ms} and {ALLOWED.p99_ms} ms",
-            beyond.p50_ms <= ALLOWED.p50_ms and beyond.p99_ms <= ALLOWED.p99_ms,
-        ),
+        "" if pause_ms else target(f"within {ALLOWED.p50_ms} and {ALLOWED.p99_ms} ms", is_within),
     )
 
 

@@ -120,7 +120,7 @@ class Cell:
         if self.job and Step.INSPECTED in self.job.reached:
             with suppress(TimeoutError):
                 async with asyncio.timeout(LONGEST_HELD_READ_S):
-                    await self.job.done.wait()
+                    await self.job.published.wait()
 
     def watch_jobs(self, watcher: Callable[[Job], None]) -> None:
         """Be told of every job as it starts, refused ones too."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from cellctl.cell.messages import Request, Result
+from cellctl.tasks import after_publishing
 from cellctl.verdicts import Reason
 
 
@@ -27,7 +28,9 @@ class Job:
         self.reached: dict[Step, float] = {}
         self.result: Result | None = None
         """Recorded, and set at `Step.DONE`."""
+        self.published = asyncio.Event()
         self.done = asyncio.Event()
+        """Set once all who follow its record have been told too."""
         self.stopped: asyncio.Future[Reason] = asyncio.get_running_loop().create_future()
         self.abandoned = False
         """Nobody waits for the answer any more, so it is recorded and never published."""
@@ -52,7 +55,8 @@ class Job:
             for watcher in self._watchers:
                 watcher(step)
         if step is Step.DONE:
-            self.done.set()
+            self.published.set()
+            after_publishing(self.done.set)
             # Watchers refer back to the job, which would keep its frame or scan until a full collection.
             self._watchers.clear()
 

@@ -60,7 +60,7 @@ def _as_json(value: Any) -> Any:
         return round(float(value), 6) if math.isfinite(value) else None
     if isinstance(value, Enum | str):
         return str(value)
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, Mapping):
         return {str(key): _as_json(item) for key, item in value.items()}
     if is_dataclass(value):
         return {field.name: _as_json(getattr(value, field.name)) for field in fields(value)}

@@ -1,7 +1,7 @@
 """The link for a PLC that is the Modbus server.
 
 The PLC's memory outlives cellctl, and may be wiped without the connection dropping. So nothing is written
-except straight after a poll, and every beat of the heartbeat writes everything again.
+except soon after a poll, and every beat of the heartbeat writes everything again.
 """
 
 from collections.abc import Mapping

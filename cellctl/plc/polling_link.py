@@ -92,7 +92,8 @@ class PollingLink(ABC):
         """Until the link closes. It ends with a poll, so that a last write may follow."""
         self._must_poll = True
         while not self._closing:
-            if self._must_poll or not self._wake.is_set() or self._poll_age_s > OLDEST_POLL_S:
+            oldest_s = OLDEST_POLL_FOR_RESULT_S if "result_id" in self._unwritten else OLDEST_POLL_S
+            if self._must_poll or not self._wake.is_set() or self._poll_age_s > oldest_s:
                 await self._poll()
             if self._must_poll:
                 continue
@@ -122,7 +123,7 @@ class PollingLink(ABC):
             return
         pause_s = max(self._poll_interval_s, SHORTEST_PAUSE_IN_JOB_S if self._cell.job else 0)
         with suppress(TimeoutError):
-            async with asyncio.timeout(pause_s):
+            async with asyncio.timeout(pause_s - self._poll_age_s):
                 await self._wake.wait()
 
     def _job_reached(self, step: Step) -> None:
@@ -130,8 +131,6 @@ class PollingLink(ABC):
             # Only a poll that begins from now on can vouch for the result. It may overlap the commit.
             self._must_poll = True
             self._wake.set()
-        elif step is Step.DONE and self._poll_age_s > OLDEST_POLL_FOR_RESULT_S:
-            self._must_poll = True
 
     @property
     def _poll_age_s(self) -> float:

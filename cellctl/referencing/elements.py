@@ -113,18 +113,18 @@ def _without_dirt(elements: list[Element]) -> list[Element]:
 
 
 def measure_detection(image: Image, detection: Detection) -> Element:
-    image, start = as_bytes(image), _outline_of(detection.circle)
+    pixels, start = as_bytes(image), _outline_of(detection.circle)
     element_class, bore = detection.element_class, None
     if element_class is ElementClass.DRILL:
-        element_class, rim, bore = find_drilled(image, start)
+        element_class, rim, bore = find_drilled(pixels, start)
     elif element_class is ElementClass.COUNTERSINK:
-        drilled = detection.hole and find_without_cone(image, _outline_of(detection.hole), start)
-        element_class, rim, bore = drilled or find_countersunk(image, start)
-    elif rim := _overlooked_hexagon(image, start, detection):
+        drilled = detection.hole and find_without_cone(pixels, _outline_of(detection.hole), start)
+        element_class, rim, bore = drilled or find_countersunk(pixels, start)
+    elif rim := _overlooked_hexagon(pixels, start, detection):
         element_class = ElementClass.HEXAGON
     else:
-        rim = find_rim(image, start, element_class)
-    return _element(image, start, rim, bore, element_class, float(detection.score))
+        rim = find_rim(pixels, start, element_class)
+    return _element(pixels, start, rim, bore, element_class, float(detection.score))
 
 
 def _overlooked_hexagon(image: ImageBytes, start: Outline, detection: Detection) -> Rim | None:
@@ -138,8 +138,8 @@ def _overlooked_hexagon(image: ImageBytes, start: Outline, detection: Detection)
 
 def measure_near(image: Image, x_px: float, y_px: float, diameter_px: float) -> Element:
     """Measure the edge nearest that circle, whatever it belongs to."""
-    image, start = as_bytes(image), _outline_of(Circle(x_px, y_px, diameter_px))
-    return _element(image, start, nearest_rim(image, start), None, None, None)
+    pixels, start = as_bytes(image), _outline_of(Circle(x_px, y_px, diameter_px))
+    return _element(pixels, start, nearest_rim(pixels, start), None, None, None)
 
 
 def _outline_of(circle: Circle) -> Outline:

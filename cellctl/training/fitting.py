@@ -1,9 +1,8 @@
 """The gradient steps for one network, resumable from a checkpoint."""
 
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, pairwise
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -61,18 +60,14 @@ def fit(
 
     compiled_step = tf.function(take_step, autograph=False)
     saved_at = time.monotonic()
-    remaining = range(int(optimiser.iterations.numpy()), steps)
-    for step, batch in zip(remaining, _drawn_ahead(next_batch, seed, remaining), strict=True):
-        value = compiled_step(*batch)
-        if step + 1 == steps or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S:
-            save_variables(checkpoint, state)
-            saved_at = time.monotonic()
-        report(step + 1, float(value))
-
-
-def _drawn_ahead(next_batch: Callable[[Generator], Batch], seed: int, steps: range) -> Iterator[Batch]:
-    """Each batch is made on another core while the one before it is learnt."""
-    with ThreadPoolExecutor(1) as pool:
-        drawings = (pool.submit(next_batch, np.random.default_rng([seed, step])) for step in steps)
-        for drawing, _following in pairwise(chain(drawings, [Future[Batch]()])):
-            yield drawing.result()
+    first = int(optimiser.iterations.numpy())
+    batch = next_batch(np.random.default_rng([seed, first]))
+    with ThreadPoolExecutor(1) as beside:
+        for step in range(first, steps):
+            drawing = beside.submit(next_batch, np.random.default_rng([seed, step + 1]))
+            value = compiled_step(*batch)
+            batch = drawing.result()  # Before `report`, which may change what is drawn.
+            if step + 1 == steps or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S:
+                save_variables(checkpoint, state)
+                saved_at = time.monotonic()
+            report(step + 1, float(value))

@@ -84,6 +84,25 @@ async def test_a_result_is_not_written_to_a_plc_that_withdrew_since_the_last_pol
     assert not any(memory[RESULT_ID] for _, memory in plc.changes)
 
 
+async def test_a_result_that_waited_for_a_slow_write_needs_a_new_poll(plc):
+    async with cell_for(plc, poll_interval_ms=1000) as running:
+        running.inspector.hold_before = Step.DONE
+        await ask(plc, 5)
+        await eventually(lambda: plc.memory[102] == 5)
+        write = running.link._client.write
+
+        async def slow_write(*arguments):
+            running.link._client.write = write
+            running.inspector.release()
+            await write(*arguments)
+            plc.memory[0] = 0
+            await asyncio.sleep(2 * OLDEST_POLL_FOR_RESULT_S)
+
+        running.link._client.write = slow_write
+        await eventually(lambda: plc.memory[READY] == 1)
+    assert not any(memory[RESULT_ID] for _, memory in plc.changes)
+
+
 async def test_polling_without_a_pause_serves_requests_and_starves_no_heartbeat(plc):
     async with cell_for(plc, poll_interval_ms=0):
         await ask(plc, 5)

@@ -218,3 +218,9 @@ def test_a_doubtful_ragged_spot_beside_an_exact_hole_is_dirt(lobes, score, count
 def test_a_small_round_head_is_never_made_a_hexagon(diameter_px):
     doubtful = replace(detection("R", *CENTRE, diameter_px), hexagon_chance=0.3)
     assert measure_detection(picture(140, (disc(diameter_px), 220)), doubtful).element_class == "R"
+
+
+@pytest.mark.parametrize("dtype", [">u2", "int16", "float32"])
+def test_pixels_of_another_type_are_refused(dtype):
+    with pytest.raises(ValueError, match="uint8 or uint16"):
+        measure_near(np.zeros((64, 64), dtype), 32, 32, 20)

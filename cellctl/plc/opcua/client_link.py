@@ -1,7 +1,7 @@
 """The link for a PLC that is the OPC UA server.
 
 The PLC's memory outlives cellctl, and may be wiped without the session ending. So nothing is written except
-straight after a poll, and each poll reads `word_order_check` back to see that our outputs are still there.
+soon after a poll, and each poll reads `word_order_check` back to see that our outputs are still there.
 """
 
 import asyncio
@@ -58,7 +58,7 @@ class OpcUaClientLink(PollingLink):
                 raise DeviceError(f"the PLC does not keep {_MARKER}; its program must not write our signals")
             self._cell.link_lost(self._name)
             await self._write_everything()
-            await asyncio.sleep(min(self._poll_interval_s, self._client.options.timeout_s / 4))
+            await asyncio.sleep(min(max(self._poll_interval_s, 0.001), self._client.options.timeout_s / 4))
 
     async def _write_changes(self) -> None:
         await self._write_handshake()

@@ -31,9 +31,9 @@ from cellctl.referencing.spoke.rings import (
 )
 from cellctl.referencing.spoke.sampling import ImageBytes, as_bytes
 from cellctl.referencing.spoke.search import (
-    CONCENTRIC,
     FINEST_STEP_PX,
     GLANCE,
+    THOROUGH,
     line_up,
     locate,
     measure_ring,
@@ -135,12 +135,12 @@ def _sight(
         may_be_a_burr = is_drilled and anchor.outline.radius > start.radius
         radii = 0.9 * (start if may_be_a_burr else anchor.outline).radius, radii[1]
     is_clear = on_rim and anchor.support >= CLEAR
-    effort = GLANCE if is_drilled and is_clear else CONCENTRIC
+    effort = GLANCE if is_drilled and is_clear else THOROUGH
     spokes, tolerance = line_up(image, anchor.outline, radii, effort, FINEST_STEP_PX)
     ring = settled(anchor.outline, spokes.edges, tolerance)
     if is_clear and ring.support < 0.75 * anchor.support and not casts_shadow:
         # So blurred an edge shows only over longer steps. Round a head, it would be the contact shadow.
-        spokes, tolerance = line_up(image, anchor.outline, radii, CONCENTRIC, 0.7 * anchor.tolerance)
+        spokes, tolerance = line_up(image, anchor.outline, radii, THOROUGH, 0.7 * anchor.tolerance)
         ring = settled(anchor.outline, spokes.edges, tolerance)
     if not on_rim or ring.support < CLEAR:
         sought = best_ring(anchor.outline, spokes.edges, radii, 0.2 * start.radius, tolerance)

@@ -25,7 +25,7 @@ class _Look(NamedTuple):
 
 GLANCE = Effort(32, 1, 2)
 """Enough where one edge is far stronger than all others, as a drilled hole's mostly is."""
-CONCENTRIC = Effort(64, 3, 4)
+THOROUGH = Effort(64, 3, 4)
 _LOOKS = _Look(GLANCE, 30, CLEAR), _Look(Effort(48, 1, 4), 45, 0.55), _Look(Effort(48, 5, 4), 45, 0.55)
 
 
@@ -53,7 +53,7 @@ def line_up(
     image: ImageBytes,
     guide: Outline,
     radii: Radii,
-    effort: Effort = CONCENTRIC,
+    effort: Effort = THOROUGH,
     least_step_px: float = FINEST_STEP_PX,
 ) -> tuple[Spokes, float]:
     """Spokes on which rings concentric with the guide stand out, and the tolerance that suits them."""

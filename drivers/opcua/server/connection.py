@@ -71,18 +71,24 @@ class _Processor(UaProcessor):
 
     async def process_message(self, seqhdr: Any, body: Buffer) -> Any:
         rest = body.copy()
-        plain = self.session and self.session.is_activated() and take_plain_request(rest)
-        if not plain or plain[0].Identifier not in (_READ, _WRITE):
+        service, header = take_plain_request(rest) or (ua.NodeId(), None)
+        if header is None or service.Identifier not in (_READ, _WRITE) or not self._is_activated:
             return await super().process_message(seqhdr, body)
         try:
-            return await self._process_message(plain[0], plain[1], seqhdr, rest)
-        except Exception as error:
-            fault = ua.ServiceFault()
-            fault.ResponseHeader.ServiceResult = ua.StatusCode(
-                getattr(error, "code", ua.StatusCodes.BadInternalError)
+            return await self._process_message(service, header, seqhdr, rest)
+        except Exception as error:  # As asyncua does.
+            code = (
+                error.code
+                if isinstance(error, ServiceError | ua.UaStatusCodeError)
+                else ua.StatusCodes.BadInternalError
             )
-            self.send_response(plain[1].RequestHandle, seqhdr, fault)
+            fault = ua.ServiceFault(ResponseHeader=ua.ResponseHeader(ServiceResult=ua.StatusCode(code)))
+            self.send_response(header.RequestHandle, seqhdr, fault)
             return True
+
+    @property
+    def _is_activated(self) -> bool:
+        return bool(self.session and self.session.is_activated())
 
     async def _process_message(self, typeid: ua.NodeId, requesthdr: Any, seqhdr: Any, body: Any) -> Any:
         service = typeid.Identifier
@@ -99,7 +105,7 @@ class _Processor(UaProcessor):
             await self.close()
         try:
             # asyncua reaches these two only after a long search.
-            if service in (_READ, _WRITE) and self.session and self.session.is_activated():
+            if service in (_READ, _WRITE) and self._is_activated:
                 self.session.touch()
                 self.session_last_activity = time.monotonic()
                 response = await (self._read(body) if service == _READ else self._write(body))
@@ -117,7 +123,8 @@ class _Processor(UaProcessor):
         request = self._decode_read(body.read(len(body)))
         if not request.NodesToRead:
             raise ServiceError(ua.StatusCodes.BadNothingToDo)
-        await self.iserver.before_read()
+        if self.iserver.before_read:
+            await self.iserver.before_read()
         values = self.iserver.attribute_service.read(request)
         return encode_read_response(values, request.TimestampsToReturn != ua.TimestampsToReturn.Neither)
 

@@ -31,10 +31,6 @@ _ENCRYPTED_POLICIES = [
 _ANONYMOUS = User()
 
 
-async def _no_wait() -> None:
-    pass
-
-
 class _Attributes(AttributeService):
     def __init__(self, aspace: AddressSpace, on_write: WriteHandler) -> None:
         super().__init__(aspace)
@@ -49,7 +45,8 @@ class _Attributes(AttributeService):
 class _Core(InternalServer):
     def __init__(self, access: Access, on_write: WriteHandler) -> None:
         super().__init__(access)
-        self.before_read: Callable[[], Awaitable[None]] = _no_wait
+        self.before_read: Callable[[], Awaitable[None]] | None = None
+        """It may hold up the answer to a read."""
         self.allow_remote_admin = False
         self.max_connections = 200
         self.max_unacked_messages_per_subscription = 100
