@@ -18,7 +18,7 @@ from benchmarks.daemon import run_daemon
 from benchmarks.inputs import SEED
 from benchmarks.processes import SPAWN, Cost, family_cost
 from benchmarks.suite import Run
-from cellctl.cli.simulation import LOOPBACK, Simulation, simulate
+from cellctl.cli.simulated.devices import LOOPBACK, Simulation, simulate
 from cellctl.examples import EXAMPLES
 from cellctl.plc.listing import signal_rows
 from cellctl.settings.loading import load_station

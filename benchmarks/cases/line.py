@@ -23,7 +23,7 @@ from benchmarks.stations import (
 )
 from benchmarks.suite import Run
 from benchmarks.timing import Spread
-from cellctl.cli.simulation import LOOPBACK
+from cellctl.cli.simulated.devices import LOOPBACK
 from cellctl.records.journal import reading, select_records
 from cellctl.records.pictures import PICTURES_FOLDER
 from cellctl.tasks import running

@@ -18,7 +18,7 @@ from benchmarks.stations import PATIENCE_S, Daemon, Document, example, ready_dae
 from benchmarks.suite import Run
 from benchmarks.timing import Spread
 from cellctl.cell.acquisition import camera_options
-from cellctl.cli.simulation import LOOPBACK, Simulation
+from cellctl.cli.simulated.devices import LOOPBACK, Simulation
 from cellctl.referencing.inspect import Referencer
 from cellctl.settings.modbus import ModbusClientSettings
 from cellctl.settings.plc import LINKS

@@ -29,7 +29,7 @@ async def serve_station(
         station = Station(settings, state_dir)
         return await serve(station, Reloader(station, file, settings), reload_wanted)
 
-    from cellctl.cli.simulation import simulate
+    from cellctl.cli.simulated.devices import simulate
     from cellctl.referencing.images import IMAGE_SUFFIXES
     from simulators.rig.plan import Scenario
 

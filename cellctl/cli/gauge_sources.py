@@ -73,8 +73,8 @@ async def _ask_for_part(keyboard: Worker, _turn: live.Turn) -> None:
 
 @asynccontextmanager
 async def _simulators(subject: Subject, figure: str, of_master: Readings) -> AsyncIterator[live.Measure]:
-    from cellctl.cli.simulated_parts import specimen
-    from cellctl.cli.simulation import simulate
+    from cellctl.cli.simulated.devices import simulate
+    from cellctl.cli.simulated.parts import specimen
     from simulators.rig.plan import Scenario
 
     settings = live.only_the_device(subject.settings, subject.recipe)

@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from cellctl.cli import gauge_sources
-from cellctl.cli.simulated_parts import specimen
-from cellctl.cli.simulation import simulate
+from cellctl.cli.simulated.devices import simulate
+from cellctl.cli.simulated.parts import specimen
 from cellctl.commissioning.studies import live
 from cellctl.commissioning.studies.readings import Readings
 from cellctl.errors import CellctlError

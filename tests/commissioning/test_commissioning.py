@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from cellctl.cli.simulated_cell import simulated_cell
+from cellctl.cli.simulated.cell import simulated_cell
 from cellctl.commissioning.examiners import examiner_for
 from cellctl.commissioning.studies import live
 from cellctl.commissioning.studies.readings import Readings
@@ -147,6 +147,7 @@ async def test_replay_of_scans_and_a_master_without_a_stroke(tmp_path):
     edit(file, ("min: 1, max: 3", "min: 2.5, max: 3"))
     reasons = [line["after"]["reason"] for line in json_lines("replay", file)]
     assert reasons == ["sensor_measurement", "crack", "sensor_measurement"]
+    assert repr(first["serial"] or first["stroke"]["serial"]) in run("replay", file).stdout
 
 
 def test_a_study_by_hand_on_a_camera_that_sees_no_hole(tmp_path):

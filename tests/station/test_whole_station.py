@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from cellctl.cli.simulated_cell import simulated_cell
+from cellctl.cli.simulated.cell import simulated_cell
 from cellctl.records.journal import reading, select_records
 from cellctl.records.pictures import pictures_of
 from cellctl.settings.loading import load_station

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 
-from cellctl.cli.simulated_cell import simulated_cell
+from cellctl.cli.simulated.cell import simulated_cell
 from cellctl.records.journal import Journal, reading, select_records
 from cellctl.referencing.images import write_png
 from cellctl.settings.station import StationSettings

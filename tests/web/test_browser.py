@@ -8,7 +8,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
-from cellctl.cli.simulated_cell import simulated_cell
+from cellctl.cli.simulated.cell import simulated_cell
 from cellctl.settings.loading import load_station
 from cellctl.training.detector.labels import read_labels
 from cellctl.verdicts import Reason

@@ -52,7 +52,7 @@ async def _visit(
         daemon = stack.enter_context(daemon_or_none(station_file, state_dir))
         visit = Visit(station, state_dir, daemon)
         if simulated:
-            from cellctl.cli.simulation import simulate
+            from cellctl.cli.simulated.devices import simulate
             from simulators.rig.plan import Scenario
 
             rig = await stack.enter_async_context(simulate(station, Scenario(mishaps=False), free_ports=True))

@@ -66,6 +66,8 @@ def replay(
 
 
 def _in_words(replayed: "Replayed", beyond_mm: float) -> str:
+    from cellctl.records.journal import part_serial
+
     record, before, after = replayed.record, replayed.before, replayed.after
     changes = [
         f"{name} {before.figures[name]:g} -> {after.figures[name]:g}"
@@ -74,5 +76,5 @@ def _in_words(replayed: "Replayed", beyond_mm: float) -> str:
     if before.reason is not after.reason:
         was, now = (f"{each.reason.verdict} ({each.reason})" for each in (before, after))
         changes.insert(0, f"{was} -> {now}: {after.detail}")
-    serial = f" {record['serial']!r}" if record["serial"] else ""
+    serial = f" {part_serial(record)!r}" if part_serial(record) else ""
     return f"record {record['id']}{serial}, {record['time']}: {'; '.join(changes)}\n  {replayed.file}"

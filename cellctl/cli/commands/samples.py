@@ -23,7 +23,7 @@ def samples(
     if folder.exists() and any(folder.iterdir()):
         raise CellctlError(f"{folder} is not empty; name a new folder")
 
-    from cellctl.cli.simulated_samples import write_samples
+    from cellctl.cli.simulated.samples import write_samples
 
     for line in write_samples(station, folder, gauge):
         print(line, flush=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cellctl.cli.demo.screens import Row, Screen
-from cellctl.cli.simulated_cell import SimulatedCell, simulated_cell
+from cellctl.cli.simulated.cell import SimulatedCell, simulated_cell
 from cellctl.errors import CellctlError
 from cellctl.examples import EXAMPLES
 from cellctl.settings.loading import load_station

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cellctl.cli.simulated_parts import seen_through, simulated_camera
+from cellctl.cli.simulated.parts import seen_through, simulated_camera
 from cellctl.commissioning.studies.folders import SIMULATED_MARK
 from cellctl.forming.height_map import HeightMap
 from cellctl.forming.scan_files.native import SCAN_SUFFIX, write_scan

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import structlog
 
 from cellctl.cell.job import Job, Step
-from cellctl.cli.simulated_parts import master_specimen, simulated_camera
+from cellctl.cli.simulated.parts import master_specimen, simulated_camera
 from cellctl.errors import CellctlError
 from cellctl.settings.forming import FormingInspection
 from cellctl.settings.referencing import ReferencingInspection

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cellctl.cli.simulation import LOOPBACK, simulate
+from cellctl.cli.simulated.devices import LOOPBACK, simulate
 from cellctl.plc.listing import signal_rows
 from cellctl.settings.station import StationSettings
 from cellctl.station import Station

@@ -1,0 +1,1 @@
+"""Stations and files made with the simulators."""
