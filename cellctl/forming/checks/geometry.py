@@ -22,7 +22,7 @@ _DEEP_DENT_SEVERITY = 3.0
 @dataclass(frozen=True)
 class Geometry:
     findings: tuple[Defect, ...]
-    """In the part's frame, worst first, with those that only come near a limit."""
+    """In the part's frame and in the order of `_gravity`, with those that only come near a limit."""
     whole: WholePart
     relief: Relief
     blind_spot: BlindSpot | None

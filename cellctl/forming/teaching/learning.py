@@ -107,8 +107,9 @@ class _Lesson:
             reference = with_default_spread(reference)
         faults = []
         for index, comparison in enumerate(self._compared(reference, poses)):
-            worst = examine(comparison, reference.limits).findings[0]
-            if worst.severity > _ODD_FROM_SEVERITY:
+            findings = examine(comparison, reference.limits).findings
+            # A named defect comes first, even if it is slight and an anomaly is not.
+            if worst := next((found for found in findings if found.severity > _ODD_FROM_SEVERITY), None):
                 x_mm, y_mm = comparison.pose.to_scan(worst.x_mm, worst.y_mm)
                 faults.append(
                     (worst.severity, index, f"{worst.description}, at x {x_mm:.1f}, y {y_mm:.1f} mm")
