@@ -21,6 +21,7 @@ from simulators.gocator.subscriber import Subscriber
 
 _HEALTH_PERIOD_S = 0.5
 _REBOOT_S = 1.0
+_REBOOT_DELAY_S = 3.0
 _MAX_WAITING_TRIGGERS = 8
 _UNKNOWN_TYPE = 0x7001
 
@@ -138,7 +139,7 @@ class GocatorSimulator:
             writer.transport.abort()
 
     def _reboot_soon(self) -> None:
-        asyncio.get_running_loop().call_later(3, self.inject, GocatorFault.REBOOT)
+        asyncio.get_running_loop().call_later(_REBOOT_DELAY_S, self.inject, GocatorFault.REBOOT)
 
     def _accept(self, handler: Handler, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         async def serve() -> None:

@@ -21,10 +21,11 @@ _WAIT_FOR_READER_S = 10.0
 
 
 class LineFault(StrEnum):
+    """The first three last until `restore`. Each of the others happens once, in the next cycle."""
+
     PRESS_SILENT = "press_silent"
     TOOL_SILENT = "tool_silent"
     BROKEN_THERMOCOUPLE = "broken_thermocouple"
-    """These three last until `restore`. Each of the others happens once, in the next cycle."""
     MISPLACED_BLANK = "misplaced_blank"
     SHORT_STROKE = "short_stroke"
     PART_REMOVED = "part_removed"

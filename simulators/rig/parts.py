@@ -1,6 +1,7 @@
 """The parts that come under the simulated Gocator, from a press or without one."""
 
 import asyncio
+import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -92,12 +93,11 @@ class Conveyor:
         return scan
 
     async def _run(self) -> None:
-        index = 0
-        while part := await self._line.waiting_part():
+        for index in itertools.count():
+            part = await self._line.waiting_part()
             self._rendering = asyncio.create_task(asyncio.to_thread(self._scenes.pressed, index, part))
             self._taken.clear()
             self._arrived.set()
             await self._taken.wait()
             await asyncio.sleep(_SENDING_S)
             self._line.scanned()
-            index += 1

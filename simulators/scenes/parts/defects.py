@@ -193,7 +193,7 @@ def _distortion(rng: np.random.Generator, pressing: Pressing, seen: Flags, sever
     return _whole_part("distortion", pressing, size_mm, manner)
 
 
-MAKERS: dict[str, Callable[[np.random.Generator, Pressing, Flags, float], TrueDefect]] = {
+DEFECT_MAKERS: dict[str, Callable[[np.random.Generator, Pressing, Flags, float], TrueDefect]] = {
     "crack": _crack,
     "wrinkle": _wrinkle,
     "slanted": _slant,
@@ -201,4 +201,4 @@ MAKERS: dict[str, Callable[[np.random.Generator, Pressing, Flags, float], TrueDe
     "distortion": _distortion,
     "anomaly": _dent,
 }
-DEFECT_KINDS = tuple(MAKERS)
+DEFECT_KINDS = tuple(DEFECT_MAKERS)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from simulators.scenes.parts.defects import MAKERS, TrueDefect
+from simulators.scenes.parts.defects import DEFECT_MAKERS, TrueDefect
 from simulators.scenes.parts.nominal import Flags, Floats, Nominal
 from simulators.scenes.parts.pressing import Crack, Pressing, press_good_part
 from simulators.scenes.parts.rendering import OFF_PART, Artefacts, Sheet, add_artefacts, draw_sheet
@@ -66,9 +66,9 @@ class _Canvas:
 
     def _window(self, points_mm: NDArray[np.float64], margin_mm: float) -> tuple[slice, slice]:
         low, high = points_mm.min(axis=0) - margin_mm, points_mm.max(axis=0) + margin_mm
-        return slice(*np.searchsorted(self.y_mm, [low[1], high[1]])), slice(
-            *np.searchsorted(self.x_mm, [low[0], high[0]])
-        )
+        rows = slice(*np.searchsorted(self.y_mm, [low[1], high[1]]))
+        columns = slice(*np.searchsorted(self.x_mm, [low[0], high[0]]))
+        return rows, columns
 
     def cut_crack(self, crack: Crack) -> None:
         window = self._window(crack.path_mm, crack.width_mm)
@@ -184,7 +184,7 @@ def scan_part(
     defects = []
     if defect is not None:
         severity = severity or pick(rng, 1.0, _WORST_SEVERITY ** rng.random())
-        defects.append(MAKERS[defect](rng, pressing, _mostly_seen(nominal, setup.dropout), severity))
+        defects.append(DEFECT_MAKERS[defect](rng, pressing, _mostly_seen(nominal, setup.dropout), severity))
     canvas = _Canvas(rng, setup)
     angle = np.radians(rng.uniform(-1, 1) * (180 if setup.any_angle else PLACED_WITHIN_DEG))
     to_part = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
