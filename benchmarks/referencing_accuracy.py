@@ -16,7 +16,7 @@ from cellctl.referencing.elements import Element, Status, measure_elements
 from cellctl.referencing.images import read_image
 from cellctl.training.detector.evaluation import match
 from cellctl.training.detector.public_photographs import held_out_screws, is_held_out
-from cellctl.training.detector.report import table
+from cellctl.training.markdown import table
 
 Measure = Callable[[Path], list[Element]]
 Row = tuple[str, str, str, bool]

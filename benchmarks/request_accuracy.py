@@ -12,7 +12,7 @@ from cellctl.referencing.inspect import Referencer
 from cellctl.settings.camera import CameraSettings
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import ReferencingInspection, ReferencingRecipe
-from cellctl.training.detector.report import table
+from cellctl.training.markdown import table
 from cellctl.verdicts import Reason
 from simulators.rig.panels import render_scene
 from simulators.rig.plan import Scenario, WantedElement

@@ -102,12 +102,14 @@ def test_scans_that_do_not_belong_are_named_and_left_out(judge_with):
     assert_tells_good_from_bad(judge_with(teaching.reference), ROUND)
 
 
-def test_a_dented_scan_is_left_out_although_it_is_also_just_too_shallow():
-    dented = replace(ROUND, depth_mm=13.35, embosses=(Emboss(8, 3, Plan(3, 3), -2, 2),))
-    scans = [*(scan_of(ROUND, seed) for seed in range(1, 15)), scan_of(dented, 0)]
-    teaching = teach(scans)
-    assert teaching.reference.scan_count == 14
-    assert teaching.warnings[0].startswith("scan 15 does not belong and was left out: a dent")
+@pytest.mark.parametrize(
+    ("count", "dent_mm", "depth_mm"), [(4, 2, 13.35), (5, 0.3, 14), (6, 2, 13.35), (7, 2, 14), (15, 2, 13.35)]
+)
+def test_only_the_dented_scan_is_left_out_even_if_it_is_also_just_too_shallow(count, dent_mm, depth_mm):
+    dented = replace(ROUND, depth_mm=depth_mm, embosses=(Emboss(8, 3, Plan(3, 3), -dent_mm, 2),))
+    teaching = teach([*(scan_of(ROUND, seed) for seed in range(1, count)), scan_of(dented, 0)])
+    assert teaching.reference.scan_count == count - 1
+    assert teaching.warnings[0].startswith(f"scan {count} does not belong and was left out: a dent")
 
 
 def test_nothing_is_taught_from_an_empty_belt_or_two_different_parts():

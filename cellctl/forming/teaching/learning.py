@@ -112,23 +112,32 @@ class _Lesson:
             if worst := next((found for found in findings if found.severity > _ODD_FROM_SEVERITY), None):
                 x_mm, y_mm = comparison.pose.to_scan(worst.x_mm, worst.y_mm)
                 faults.append(
-                    (worst.severity, index, f"{worst.description}, at x {x_mm:.1f}, y {y_mm:.1f} mm")
+                    (
+                        max(found.severity for found in findings),
+                        index,
+                        f"{worst.description}, at x {x_mm:.1f}, y {y_mm:.1f} mm",
+                    )
                 )
         return sorted(faults, reverse=True)
 
-    def learn(self) -> Reference:
+    def _fit_without_faulty(self) -> tuple[Reference, list[Pose]]:
+        """The worst go first, because they distort the mean until good scans seem faulty beside it."""
+        may_go, is_pair = len(self.samples) // 3, len(self.samples) == 2
         reference, poses = fit_nominal(self.samples)
-        faults = self._faults(reference, poses) if len(self.samples) > 1 else []
-        odd = faults[: len(self.samples) // 3]
-        for _, index, why in odd:
-            self._warn(self.samples[index].name, why)
-        if faults and not odd:
+        if is_pair and (faults := self._faults(reference, poses)):
             self.warnings.append(f"the two scans differ, and one may not belong: {faults[0][2]}")
-        if odd:
-            self.samples = [
-                each for index, each in enumerate(self.samples) if index not in {fault[1] for fault in odd}
-            ]
+        while may_go and (faults := self._faults(reference, poses)):
+            at_once = min(max(1, len(self.samples) // 10), may_go)
+            odd = {index: why for _, index, why in faults[:at_once]}
+            for index, why in odd.items():
+                self._warn(self.samples[index].name, why)
+            self.samples = [each for index, each in enumerate(self.samples) if index not in odd]
+            may_go -= len(odd)
             reference, poses = fit_nominal(self.samples)
+        return reference, poses
+
+    def learn(self) -> Reference:
+        reference, poses = self._fit_without_faulty()
         if len(self.samples) < ENOUGH_SCANS:
             return with_default_spread(reference)
         comparisons = self._compared(reference, poses)

@@ -1,6 +1,6 @@
 """An evaluation's figures as tables and plots."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -54,13 +54,6 @@ def confusion_table(figures: Figures) -> str:
     return table(
         ["Truth, found as", *confusion["D"]], ([name, *row.values()] for name, row in confusion.items())
     )
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
 
 
 def write_report(figures: Figures, folder: Path) -> None:

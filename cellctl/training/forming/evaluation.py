@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellctl.forming.network.classifier import DEFECTIVE_FROM, Classifier
-from cellctl.training.detector.report import table
 from cellctl.training.forming.examples import GOOD, UNKNOWN_DEFECT, Example
+from cellctl.training.markdown import table
 
 _Z = 1.959964
 _COLOURS = {GOOD: "#0072b2", UNKNOWN_DEFECT: "#d55e00"}
