@@ -1,10 +1,7 @@
-import sys
-
 import cv2
 import numpy as np
 import pytest
 
-from cellctl.cli import run_command
 from cellctl.referencing.detector.detection import Detector
 from simulators.scenes.panels.render import Element, render_panel
 
@@ -12,19 +9,6 @@ from simulators.scenes.panels.render import Element, render_panel
 @pytest.fixture(scope="session")
 def detector():
     return Detector()
-
-
-@pytest.fixture
-def cellctl(monkeypatch, capsys):
-    """Runs the command in this process, where TensorFlow need be imported only once."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["cellctl", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            run_command()
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 import json
 from dataclasses import replace
 
@@ -9,7 +8,6 @@ import pytest
 from simulators.scenes.parts.__main__ import write_ply
 from simulators.scenes.parts.scans import scan_empty_belt, scan_part
 from simulators.scenes.parts.shapes import Emboss, Plan
-from tests.detector.conftest import cellctl  # noqa: F401
 from tests.forming.test_teaching import ROUND, SETUP
 
 HANDED = replace(ROUND, embosses=(Emboss(9, 0, Plan(5, 5), 1, 4), Emboss(0, 10, Plan(4, 4), -1, 4)))

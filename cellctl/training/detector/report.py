@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from cellctl.training.markdown import table
+
 Figures = dict[str, Any]
 
 
