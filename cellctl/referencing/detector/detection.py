@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellctl.inference import SHIPPED_MODELS
-from cellctl.referencing.detector.inputs import CROP_PX, Pyramid, crop, verifier_input
+from cellctl.referencing.detector.inputs import CROP_PX, Pyramid, crop, rounding_axes, verifier_input
 from cellctl.referencing.detector.model import DetectorModel
 from cellctl.referencing.detector.proposals import Circle, propose
 from cellctl.settings.element_class import ElementClass
@@ -27,9 +27,16 @@ CORRECTION_UNIT = 0.1
 """The verifier's corrections are in this share of the diameter."""
 
 CERTAIN = 0.96
-_HOPELESS = 0.25
+_HOPELESS = 0.12
+_IN_DOUBT = 0.3, 0.9
 _LARGE_CORRECTION = 0.12
 _UPRIGHT, _TURNED = np.eye(2), np.array([[0.0, -1.0], [-1.0, 0.0]])
+_FURTHER_VIEWS = (
+    -_UPRIGHT,
+    np.array([[1, -1], [1, 1]]) / math.sqrt(2),
+    np.array([[1, 1], [1, -1]]) / math.sqrt(2),
+    np.array([[0.0, -1.0], [1.0, 0.0]]),
+)
 
 
 @dataclass(frozen=True)
@@ -97,10 +104,20 @@ class Detector:
         if shares[-1] < 1 - _HOPELESS and (shares.max() < CERTAIN or moved):
             second_shares, circle = self._look(pyramid, circle, _TURNED)
             shares = (shares + second_shares) / 2
-        runner_up, best = np.argsort(shares[:-1])[-2:]
-        # An element that is surely one of two classes is still an element; doubt spread wider is not.
-        score = float(shares[best] + shares[runner_up])
-        return Detection(CLASSES[best], score, *circle, float(shares[CLASSES.index(ElementClass.HEXAGON)]))
+            if _IN_DOUBT[0] < _score(shares) < _IN_DOUBT[1]:
+                shares, circle = self._look_closely(pyramid, circle, second_shares)
+        hexagon_chance = float(shares[CLASSES.index(ElementClass.HEXAGON)])
+        return Detection(CLASSES[int(shares[:-1].argmax())], _score(shares), *circle, hexagon_chance)
+
+    def _look_closely(
+        self, pyramid: Pyramid, circle: Circle, shares: NDArray[Any]
+    ) -> tuple[NDArray[Any], Circle]:
+        """The mean of that look and of several more, turned each way and as if from straight above."""
+        square_on, looks = rounding_axes(crop(pyramid, *circle[:2], _UPRIGHT * circle.diameter_px)), [shares]
+        for view in _FURTHER_VIEWS:
+            shares, circle = self._look(pyramid, circle, square_on @ view)
+            looks.append(shares)
+        return np.mean(looks, axis=0), circle
 
     def _look(self, pyramid: Pyramid, circle: Circle, axes: NDArray[Any]) -> tuple[NDArray[Any], Circle]:
         x_px, y_px, diameter_px = circle
@@ -111,6 +128,11 @@ class Detector:
         return odds / odds.sum(), Circle(
             x_px + right_px, y_px + down_px, diameter_px * math.exp(correction[2])
         )
+
+
+def _score(shares: NDArray[Any]) -> float:
+    """An element that is surely one of two classes is still an element; doubt spread wider is not."""
+    return float(sum(sorted(shares[:-1].tolist())[-2:]))
 
 
 def select(candidates: list[Detection], threshold: float) -> list[Detection]:

@@ -25,6 +25,8 @@ CROP_PX = 48
 CROP_DIAMETERS = 1.5
 
 _MARGIN_PX = 8
+_MOST_STRETCH = 1.6
+_MIDDLE = np.exp(-((np.mgrid[:CROP_PX, :CROP_PX] - (CROP_PX - 1) / 2) ** 2).sum(axis=0) / (2 * 11**2)).ravel()
 _COMPRESSED_CONTRAST = np.round(np.arcsinh((np.arange(256) - 128) / 4) * 30).astype(np.int8)
 
 
@@ -114,6 +116,15 @@ def proposer_input(picture: NDArray[np.int8]) -> NDArray[np.int8]:
 def crop(pyramid: Pyramid, x_px: float, y_px: float, axes: NDArray[Any]) -> NDArray[np.uint8]:
     """The verifier's view of a circle. The columns of `axes` are two of its diameters at right angles."""
     return halve(pyramid.sample(x_px, y_px, axes * (CROP_DIAMETERS / (2 * CROP_PX)), 2 * CROP_PX))
+
+
+def rounding_axes(crop: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """Axes of unit area along which the oval in the middle of a crop would look round."""
+    grey = cv2.GaussianBlur(crop.astype(np.float32), (0, 0), 1)
+    slopes = np.stack([cv2.Sobel(grey, cv2.CV_32F, 1 - axis, axis).ravel() for axis in (0, 1)])
+    strengths, directions = np.linalg.eigh((slopes * _MIDDLE) @ slopes.T + 1e-3 * np.eye(2))
+    stretch = min((strengths[1] / strengths[0]) ** 0.25, _MOST_STRETCH)
+    return np.asarray(directions @ np.diag([stretch, 1 / stretch]) @ directions.T)
 
 
 @njit(cache=True, nogil=True)

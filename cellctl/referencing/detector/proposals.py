@@ -21,7 +21,7 @@ from cellctl.referencing.detector.inputs import (
 Network = Callable[[NDArray[np.int8]], Mapping[str, NDArray[Any]]]
 
 MOST_PROPOSALS = 400
-_LEAST_LOGIT = -0.3
+_LEAST_LOGIT = -0.55
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cellctl.errors import UsageError
-from cellctl.referencing.detector import SHIPPED_DETECTOR
+from cellctl.referencing.detector.detection import SHIPPED_DETECTOR
 from cellctl.training.checkpoints import weights_beside
 
-FINE_TUNING_STEPS, FROM_NOTHING_STEPS = 2_000, 36_000
+FINE_TUNING_STEPS, FROM_NOTHING_STEPS = 2_000, 54_000
 
 
 @dataclass(frozen=True)
