@@ -7,6 +7,7 @@ speed drifts by as much as a link adds.
 
 import asyncio
 import os
+import random
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -28,13 +29,15 @@ from simulators.modbus_device import ModbusDevice
 from simulators.plc.program import Answer
 
 SCENES, CYCLES, TURNS = 8, 100, 5
-PAUSE_S = 0.02
+PAUSE_S = 0.02, 0.03
+"""Between requests. It varies, or they would fall into step with the polls."""
 TAGS, TAG_RATE_HZ = 50, 100
 DEFAULT_POLL_INTERVAL_MS = ModbusClientSettings.model_fields["poll_interval_ms"].default
 CLIENTS = [link for link in LINKS if link.endswith("client")]
 WAYS = [(link, 0) for link in LINKS] + [(link, DEFAULT_POLL_INTERVAL_MS) for link in CLIENTS]
 """Each link, and its pause between polls if it is a client."""
 ALLOWED = Spread(3, 10)
+_luck = random.Random(0)
 
 
 async def measure(run: Run) -> AsyncIterator[Row]:
@@ -70,7 +73,7 @@ async def _stages_ms(run: Run, simulation: Simulation, cycles: int) -> np.ndarra
     with (run.folder / "synced").open("wb", buffering=0) as file:
         for _ in range(SCENES + cycles):
             await simulation.rig.upcoming(name)
-            await asyncio.sleep(PAUSE_S)
+            await asyncio.sleep(_luck.uniform(*PAUSE_S))
             started = time.perf_counter()
             frame = await camera.acquire(lambda: None, PATIENCE_S)
             captured = time.perf_counter()
@@ -86,7 +89,7 @@ async def _stages_ms(run: Run, simulation: Simulation, cycles: int) -> np.ndarra
 async def _answers(daemon: Daemon, count: int) -> list[Answer]:
     answers = []
     for _ in range(SCENES + count):
-        await asyncio.sleep(PAUSE_S)
+        await asyncio.sleep(_luck.uniform(*PAUSE_S))
         answers.append(await daemon.plc.inspect(timeout_s=PATIENCE_S))
     return answers[SCENES:]
 

@@ -39,7 +39,7 @@ def to_bytes(image: Image) -> Image:
 
 
 def write_png(path: Path, image: Image) -> None:
-    path.write_bytes(cv2.imencode(".png", image)[1].tobytes())
+    path.write_bytes(cv2.imencode(".png", image)[1].data)
 
 
 def _decode(path: Path) -> Image:

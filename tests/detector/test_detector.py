@@ -1,12 +1,13 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from cellctl.errors import CellctlError
 from cellctl.inference import SHIPPED_MODELS
 from cellctl.referencing.detector.detection import SHIPPED_DETECTOR, Detection, Detector, select
-from cellctl.referencing.detector.inputs import Pyramid, crop
+from cellctl.referencing.detector.inputs import Pyramid, crop, rounding_axes
 from cellctl.referencing.detector.proposals import Circle
 from cellctl.referencing.elements import measure_elements
 from cellctl.settings.element_class import ElementClass
@@ -121,3 +122,13 @@ def test_unwanted_proposals_are_not_verified(detector):
     assert len(detector.detect(image)) == 2
     (found,) = detector.detect(image, wanted=lambda circle: circle.x_px > 200)
     assert found.x_px == pytest.approx(300, abs=5)
+
+
+@pytest.mark.parametrize(("axes_px", "degrees"), [((16, 16), 0), ((20, 10), 0), ((20, 12), 35)])
+def test_an_oval_is_rounder_along_its_rounding_axes(axes_px, degrees):
+    oval = cv2.ellipse(np.full((48, 48), 150, np.uint8), (24, 24), axes_px, degrees, 0, 360, 20, cv2.FILLED)
+    axes = rounding_axes(oval)
+    places = np.linalg.inv(axes) @ np.array(np.nonzero(oval == 20)[::-1])
+    narrow, wide = np.sqrt(np.linalg.eigvalsh(np.cov(places)))
+    assert np.linalg.det(axes) == pytest.approx(1)
+    assert wide / narrow == pytest.approx(1, abs=0.2)

@@ -18,7 +18,7 @@ def train_detector(
         Path | None, typer.Option(help="The model to fine-tune; by default the shipped one.")
     ] = None,
     from_nothing: Annotated[bool, typer.Option("--from-nothing", help="Start from random weights.")] = False,
-    steps: Annotated[int | None, typer.Option(min=1, help="By default 2000, or 36000 from nothing.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="By default 2000, or 54000 from nothing.")] = None,
     public_photographs: Annotated[
         Path | None, typer.Option(help="The folder that holds aircraft_skin and screws.", exists=True)
     ] = None,

@@ -28,7 +28,7 @@ CORRECTION_UNIT = 0.1
 
 CERTAIN = 0.96
 _HOPELESS = 0.12
-_IN_DOUBT = 0.3, 0.9
+_IN_DOUBT = 0.4, 0.9
 _LARGE_CORRECTION = 0.12
 _UPRIGHT, _TURNED = np.eye(2), np.array([[0.0, -1.0], [-1.0, 0.0]])
 _FURTHER_VIEWS = (
@@ -104,7 +104,7 @@ class Detector:
         if shares[-1] < 1 - _HOPELESS and (shares.max() < CERTAIN or moved):
             second_shares, circle = self._look(pyramid, circle, _TURNED)
             shares = (shares + second_shares) / 2
-            if _IN_DOUBT[0] < _score(shares) < _IN_DOUBT[1]:
+            if _is_in_doubt(shares):
                 shares, circle = self._look_closely(pyramid, circle, second_shares)
         hexagon_chance = float(shares[CLASSES.index(ElementClass.HEXAGON)])
         return Detection(CLASSES[int(shares[:-1].argmax())], _score(shares), *circle, hexagon_chance)
@@ -117,6 +117,8 @@ class Detector:
         for view in _FURTHER_VIEWS:
             shares, circle = self._look(pyramid, circle, square_on @ view)
             looks.append(shares)
+            if not _is_in_doubt(np.mean(looks, axis=0)):
+                break
         return np.mean(looks, axis=0), circle
 
     def _look(self, pyramid: Pyramid, circle: Circle, axes: NDArray[Any]) -> tuple[NDArray[Any], Circle]:
@@ -133,6 +135,10 @@ class Detector:
 def _score(shares: NDArray[Any]) -> float:
     """An element that is surely one of two classes is still an element; doubt spread wider is not."""
     return float(sum(sorted(shares[:-1].tolist())[-2:]))
+
+
+def _is_in_doubt(shares: NDArray[Any]) -> bool:
+    return _IN_DOUBT[0] < _score(shares) < _IN_DOUBT[1]
 
 
 def select(candidates: list[Detection], threshold: float) -> list[Detection]:
