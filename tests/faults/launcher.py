@@ -67,7 +67,7 @@ class Saboteur:
     def _job_started(self, job):
         self._reached(Steps.LATCHED)
         steps = {Step.ARMED: Steps.ARMED, Step.ACQUIRED: Steps.ACQUIRED, Step.DONE: Steps.PUBLISHED}
-        job.watch(lambda step: self._reached(steps[step]))
+        job.watch(lambda step: self._reached(steps[step]) if step in steps else None)
 
     def _outputs_changed(self, changes):
         if changes.get("result_id") == 0:

@@ -54,12 +54,12 @@ def _spread(
     part = comparisons[0].part
     count, fitted = len(comparisons), 1 + len(part.reference.variations)
     has_points = np.stack([each.has_points for each in comparisons])
-    stack = np.stack(deviations)
+    stack: Floats = np.stack(deviations)
     if trimmed:
         # About the median, because a faulty scan pulls the mean away from all the others.
-        powers = np.sort((stack - np.median(stack, axis=0)) ** 2 * has_points, axis=0)[:-trimmed] * 2
+        powers = floats(np.sort((stack - np.median(stack, axis=0)) ** 2 * has_points, axis=0)[:-trimmed] * 2)
     else:
-        powers = stack**2 * has_points
+        powers = floats(stack**2 * has_points)
     seen = floats(has_points.sum(axis=0))
     variance = local_mean(floats(powers.sum(axis=0) / np.maximum(seen, 1)), seen, sigma_mm / part.cell_mm)
     # A new part fits less well than those that the surface and its variations were fitted to.
