@@ -1,6 +1,5 @@
 """SqueezeNet's opinion of a part, and where it comes from."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,11 +54,8 @@ class Classifier:
     def classify(self, comparison: Comparison) -> Classification:
         heat = np.zeros(comparison.judged.shape, np.float32)
         peaks = []
-        # The network looks at one view while the next is made.
-        with ThreadPoolExecutor(1) as network:
-            looks = [(view, network.submit(self.look_at, view.pixels)) for view in views_of(comparison)]
-        for view, look in looks:
-            score, evidence = look.result()
+        for view in views_of(comparison):
+            score, evidence = self.look_at(view.pixels)
             to_part = view.to_part @ _CELL_TO_VIEW
             row, column = np.unravel_index(evidence.argmax(), evidence.shape)
             x_mm, y_mm = transformed(to_part, column, row)

@@ -7,7 +7,6 @@ A view is 227 x 227 x 3 of int8. Its channels:
     tile    local deviation   minus: the point is missing  minus: the share that is usually missing
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -41,12 +40,11 @@ class View:
     """Takes (column, row, 1) to (x, y, 1) in the part's frame."""
 
 
-def views_of(comparison: Comparison) -> Iterator[View]:
+def views_of(comparison: Comparison) -> list[View]:
     """The whole part first, then a tile at each of the most suspect places."""
     leeway = leeway_of(comparison)
-    yield _whole_view(comparison, leeway)
-    for cell in suspect_cells(comparison, leeway):
-        yield _tile_view(comparison, leeway, *cell)
+    tiles = (_tile_view(comparison, leeway, *cell) for cell in suspect_cells(comparison, leeway))
+    return [_whole_view(comparison, leeway), *tiles]
 
 
 def tile_pixels(deviation_mm: Floats, usually_missing: Floats) -> Pixels:

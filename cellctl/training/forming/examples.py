@@ -65,7 +65,7 @@ def marked_example(comparison: Comparison, defects: Sequence[TrueDefect]) -> Exa
     if not defects:
         return labelled_example(comparison, defective=False)
     (defect,) = defects
-    views = list(views_of(comparison))
+    views = views_of(comparison)
     marks = [_marks(view, index == 0, defect, comparison) for index, view in enumerate(views)]
     return Example(defect.kind, np.stack([view.pixels for view in views]), np.stack(marks))
 
