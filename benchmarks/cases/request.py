@@ -56,8 +56,9 @@ async def measure(run: Run) -> AsyncIterator[Row]:
         stages_ms = np.concatenate(stages)
         medians = zip(("capture", "inspection", "disk sync"), np.median(stages_ms, axis=0), strict=True)
         yield Row("The stages alone", "", ", ".join(f"{stage} {ms(median)}" for stage, median in medians))
+        baseline = Spread.of(stages_ms.sum(axis=1))
         for way in WAYS:
-            yield _round_trips(*way, answers[way], Spread.of(stages_ms.sum(axis=1)))
+            yield _round_trips(*way, answers[way], baseline)
         yield await _cost_of_telemetry(run, document, camera)
     yield memory_row("Peak memory of the referencing station, with its camera's process", max(peaks_mb), 500)
 

@@ -19,15 +19,21 @@ IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".
 MAX_FILE_BYTES = 500_000_000
 MAX_PIXELS = 200_000_000
 MIN_SIDE_PX = 16
+_DTYPES = np.dtype(np.uint8), np.dtype(np.uint16)
 _JPEG_FRAME_MARKERS = (0xC0, 0xC1, 0xC2)
 _SENSOR_BITS = (8, 10, 12, 14, 16)
+
+
+def require_image(pixels: NDArray[Any]) -> None:
+    if pixels.ndim != 2 or pixels.dtype not in _DTYPES or not pixels.size:
+        raise ValueError(f"expected a 2-D uint8 or uint16 image, not {pixels.dtype} {pixels.shape}")
 
 
 def read_image(path: Path) -> Image:
     """Grey, upright as a viewer shows it, and either uint8 or uint16 using the full range."""
     image = _decode(path)
     _check_size(path, image.shape[1], image.shape[0])
-    if image.dtype not in (np.uint8, np.uint16):
+    if image.dtype not in _DTYPES:
         raise CellctlError(f"{path}: has {image.dtype} pixels; save it with 8 or 16 bits, unsigned")
     if image.ndim == 3:
         image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)

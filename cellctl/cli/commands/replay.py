@@ -76,5 +76,5 @@ def _in_words(replayed: "Replayed", beyond_mm: float) -> str:
     if before.reason is not after.reason:
         was, now = (f"{each.reason.verdict} ({each.reason})" for each in (before, after))
         changes.insert(0, f"{was} -> {now}: {after.detail}")
-    serial = f" {part_serial(record)!r}" if part_serial(record) else ""
+    serial = f" {text!r}" if (text := part_serial(record)) else ""
     return f"record {record['id']}{serial}, {record['time']}: {'; '.join(changes)}\n  {replayed.file}"

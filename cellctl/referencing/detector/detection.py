@@ -17,6 +17,7 @@ from cellctl.inference import SHIPPED_MODELS
 from cellctl.referencing.detector.inputs import CROP_PX, Pyramid, crop, rounding_axes, verifier_input
 from cellctl.referencing.detector.model import DetectorModel
 from cellctl.referencing.detector.proposals import Circle, propose
+from cellctl.referencing.images import require_image
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import DEFAULT_THRESHOLD
 
@@ -83,8 +84,7 @@ class Detector:
         self, image: NDArray[Any], wanted: Callable[[Circle], bool] | None = None
     ) -> list[Detection]:
         """Everything that was looked at, whatever its score, for `select`."""
-        if image.ndim != 2 or image.dtype not in (np.uint8, np.uint16) or not image.size:
-            raise ValueError(f"expected a 2-D uint8 or uint16 image, not {image.dtype} {image.shape}")
+        require_image(image)
         pyramid = Pyramid(image)
         candidates: list[Detection] = []
         certain: list[Circle] = []

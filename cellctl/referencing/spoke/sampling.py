@@ -5,21 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cellctl.referencing.images import Image
+from cellctl.referencing.images import Image, require_image
 from cellctl.referencing.spoke.kernels import kernel
 from cellctl.referencing.spoke.outline import Floats, Outline, Samples, rays
 
 ImageBytes = NDArray[np.uint8]
 """[row, column, byte], read-only: one type for every image, because numba compiles anew for each type."""
 
-_DTYPES = np.dtype(np.uint8), np.dtype(np.uint16)
 _BLOCK = 1024
 """Samples that are read together: enough to overlap their cache misses, few enough for the nearest cache."""
 
 
 def as_bytes(image: Image) -> ImageBytes:
-    if image.ndim != 2 or image.dtype not in _DTYPES:
-        raise ValueError(f"expected a 2-D uint8 or uint16 image, not {image.dtype} {image.shape}")
+    require_image(image)
     view = np.ascontiguousarray(image)[..., np.newaxis].view(np.uint8)
     view.setflags(write=False)
     return view
