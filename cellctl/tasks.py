@@ -1,9 +1,7 @@
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVarTuple
-
-Arguments = TypeVarTuple("Arguments")
+from typing import Any
 
 
 @asynccontextmanager
@@ -18,9 +16,3 @@ async def running(duties: Iterable[Coroutine[Any, Any, Any]]) -> AsyncIterator[N
     except ExceptionGroup as failures:
         first = failures.exceptions[0]
         raise first from first.__cause__
-
-
-def after_publishing(callback: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
-    """Call in the loop's next turn but one. In the next, the links that a result has woken send it."""
-    loop = asyncio.get_running_loop()
-    loop.call_soon(lambda: loop.call_soon(callback, *arguments))

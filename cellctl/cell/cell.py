@@ -47,7 +47,7 @@ class Cell:
         self._serve = serve
         self._handshake = Handshake(self.outputs.update)
         self._flat_job: Job | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[asyncio.Task[None], Job] = {}
         self._job_watchers: list[Callable[[Job], None]] = []
         self._settings_watchers: list[Callable[[], None]] = []
         self._plc_heartbeat: Value | None = None
@@ -79,6 +79,8 @@ class Cell:
             # A PLC that writes only on change will not repeat the request that it still holds.
             held = self._handshake.held_request_id
             values = {"request_id": held, **values} if held else values
+        if values.get("request_id") not in (None, self._handshake.held_request_id):
+            self._follow_up_now()
         before = self._handshake.ticket
         self._handshake.plc_wrote(values)
         ticket = self._handshake.ticket
@@ -109,6 +111,7 @@ class Cell:
         return job.result
 
     def _start_if_free(self, request: Request) -> Job:
+        self._follow_up_now()
         if cause := self.cause or (Reason.BUSY if self._handshake.ticket else None):
             raise NotReadyError(cause)
         job = Job(request)
@@ -164,8 +167,8 @@ class Cell:
         for watcher in self._job_watchers:
             watcher(job)
         task = asyncio.create_task(self._finish(job))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks[task] = job
+        task.add_done_callback(self._tasks.pop)
 
     async def _finish(self, job: Job) -> None:
         job.result = await self._serve(job)
@@ -173,6 +176,12 @@ class Cell:
             self.job = None
         job.reach(Step.DONE)
         self._station_changed()
+        await job.done.wait()
+
+    def _follow_up_now(self) -> None:
+        """What follows a result may raise an alarm or make the cell busy, so no request overtakes it."""
+        for job in list(self._tasks.values()):
+            job.afterwards.run_now()
 
     def _show_step(self, ticket: Ticket, job: Job, step: Step) -> None:
         if job.result:

@@ -20,7 +20,6 @@ from cellctl.cell.recorder import Recorder
 from cellctl.cell.supervision import Supervisor
 from cellctl.settings.base import Recipe
 from cellctl.settings.station import Inspection, NamedRecipe, StationSettings
-from cellctl.tasks import after_publishing
 from cellctl.verdicts import Reason, Verdict
 from cellctl.versions import content_version, software_version
 
@@ -104,15 +103,15 @@ class Cycle:
 
         finished, due = datetime.now(UTC), job.due(budget.allowed_s)
         record_id = await self._recorder.commit(
+            job,
             make_record(job, finding, finished, context),
             finding,
             timeout_s=budget.writing_s(job),
-            still_wanted=lambda: not job.abandoned,
             void_after=math.inf if finding.reason.verdict is Verdict.INVALID else due,
         )
         if record_id is None:
             finding = Finding(Reason.CANNOT_RECORD, Reason.CANNOT_RECORD.meaning)
-        after_publishing(_log_result, job, finding, due)
+        job.afterwards.add(_log_result, job, finding, due, time.monotonic())
         return Result(
             job.request, finding, finished, recipe.name if recipe else "", record_id, self._simulated
         )
@@ -168,8 +167,7 @@ class Cycle:
         }
 
 
-def _log_result(job: Job, finding: Finding, due: float) -> None:
-    now = time.monotonic()
+def _log_result(job: Job, finding: Finding, due: float, now: float) -> None:
     log.info(
         "result",
         request=job.request.job_id or job.request.request_id,

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from enum import Enum, auto
 
+from cellctl.cell.afterwards import Afterwards
 from cellctl.cell.messages import Request, Result
-from cellctl.tasks import after_publishing
 from cellctl.verdicts import Reason
 
 
@@ -29,6 +29,7 @@ class Job:
         self.result: Result | None = None
         """Recorded, and set at `Step.DONE`."""
         self.published = asyncio.Event()
+        self.afterwards = Afterwards()
         self.done = asyncio.Event()
         """Set once all who follow its record have been told too."""
         self.stopped: asyncio.Future[Reason] = asyncio.get_running_loop().create_future()
@@ -56,7 +57,7 @@ class Job:
                 watcher(step)
         if step is Step.DONE:
             self.published.set()
-            after_publishing(self.done.set)
+            self.afterwards.add(self.done.set)
             # Watchers refer back to the job, which would keep its frame or scan until a full collection.
             self._watchers.clear()
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import structlog
 
 from cellctl.cell.conditions import Conditions
+from cellctl.cell.job import Job
 from cellctl.cell.messages import Finding
 from cellctl.records.journal import Journal, Record
 from cellctl.records.pictures import PictureStore
 from cellctl.settings.records import RecordSettings
-from cellctl.tasks import after_publishing
 from cellctl.verdicts import Reason
 from cellctl.worker import Worker
 
@@ -25,6 +25,7 @@ SOURCE = "records"
 PICTURES = "pictures"
 RETRY_S = 0.5
 MAX_WAITING_PICTURES = 8
+RESULTS_PER_CHECKPOINT = 16
 LONGEST_COMMIT_S = 30.0
 LONGEST_SAVE_S = 60.0
 CLOSING_S = 2.5
@@ -67,12 +68,7 @@ class Recorder:
                 self._conditions.clear(SOURCE)
 
     async def commit(
-        self,
-        record: Record,
-        finding: Finding,
-        timeout_s: float,
-        still_wanted: Callable[[], bool],
-        void_after: float = math.inf,
+        self, job: Job, record: Record, finding: Finding, timeout_s: float, void_after: float = math.inf
     ) -> int | None:
         """The record's id, or None if it is not safely on disk in time.
 
@@ -87,11 +83,13 @@ class Recorder:
         if error := appending.exception():
             self._cannot_record(str(error))
             return None
-        published = still_wanted()
+        published = not job.abandoned
         if record["published"] and not published:
             self._disown(appending)
         final = {"id": appending.result(), **record, "published": published}
-        after_publishing(self._follow_up, final, finding)
+        job.afterwards.add(self._follow_up, final, finding)
+        for watcher in self._watchers:
+            job.afterwards.add(watcher, final, finding)
         return appending.result()
 
     async def close(self) -> None:
@@ -121,11 +119,8 @@ class Recorder:
     def _follow_up(self, record: Record, finding: Finding) -> None:
         if finding.evidence and self._worth_keeping(finding):
             self._keep_pictures(record, finding)
-        for watcher in self._watchers:
-            try:
-                watcher(record, finding)
-            except Exception:  # The others must still be told.
-                log.exception("a result could not be followed up", uid=record["uid"])
+        if record["id"] % RESULTS_PER_CHECKPOINT == 0:
+            self._journal_worker.run(self._journal.checkpoint)
 
     def _worth_keeping(self, finding: Finding) -> bool:
         if finding.reason is not Reason.OK:

@@ -23,6 +23,7 @@ OLDEST_POLL_S, OLDEST_POLL_FOR_RESULT_S = 0.01, 0.002
 """Nothing is written later than this after a poll."""
 SHORTEST_PAUSE_IN_JOB_S = 0.01
 """Polls take time from the inspection, and could only show that it is withdrawn."""
+LONGEST_ARMING_WAIT_S = 0.001
 RESULT_SIGNALS = frozenset({"result_id", "verdict", "reason", *(signal.name for signal in FIGURES)})
 
 
@@ -34,6 +35,7 @@ class PollingLink(ABC):
         self._telemetry = cell.outputs.values.keys() - {signal.name for signal in FIXED_SIGNALS}
         self._unwritten: set[str] = set()
         self._wake = asyncio.Event()
+        self._job_moved = asyncio.Event()
         self._closing = False
         self._is_up = False
         self._logged_causes: set[str] = set()
@@ -113,9 +115,14 @@ class PollingLink(ABC):
             self._cell.conditions.clear(self._name)
         self._cell.accept(self._name, values)
         if self._cell.job is not job:
-            # A job takes two turns of the loop to reach its device, which then works while we write.
-            await asyncio.sleep(0)
-            await asyncio.sleep(0)
+            await self._let_job_arm()
+
+    async def _let_job_arm(self) -> None:
+        """The device is set to work first, and one write then tells of both the start and the arming."""
+        self._job_moved.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_ARMING_WAIT_S):
+                await self._job_moved.wait()
 
     async def _rest(self) -> None:
         """Until the next poll is due, or there is news for the PLC."""
@@ -127,6 +134,7 @@ class PollingLink(ABC):
                 await self._wake.wait()
 
     def _job_reached(self, step: Step) -> None:
+        self._job_moved.set()
         if step is Step.INSPECTED:
             # Only a poll that begins from now on can vouch for the result. It may overlap the commit.
             self._must_poll = True

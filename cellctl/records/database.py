@@ -48,6 +48,12 @@ class Database:
             self._connection.close()
             self._connection = None
 
+    def checkpoint(self) -> None:
+        """Empty the log, so that no commit has to, and the next ones overwrite it: growing it is slower."""
+        if self._connection:
+            with suppress(sqlite3.Error):  # Nothing is lost, and a lasting fault fails the next commit.
+                self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         try:

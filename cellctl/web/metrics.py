@@ -8,7 +8,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 
 from cellctl.cell.job import Job, Step
-from cellctl.tasks import after_publishing
 from cellctl.verdicts import Reason
 from cellctl.versions import software_version
 from cellctl.web.devices import device_states
@@ -98,7 +97,7 @@ class Metrics(Collector):
     def follow(self, job: Job) -> None:
         def reached(step: Step) -> None:
             if step is Step.DONE and not job.request.master_check:
-                after_publishing(self._count, job)
+                job.afterwards.add(self._count, job)
 
         job.watch(reached)
 

@@ -9,13 +9,14 @@ from types import SimpleNamespace
 import pytest
 from structlog.testing import capture_logs
 
+from cellctl.cell import afterwards
 from cellctl.cell.acquisition import NoDataError
 from cellctl.cell.cell import Cell
 from cellctl.cell.conditions import Conditions
 from cellctl.cell.cycle import Cycle
 from cellctl.cell.job import Step
-from cellctl.cell.messages import Finding
-from cellctl.cell.recorder import Recorder
+from cellctl.cell.messages import Finding, Request
+from cellctl.cell.recorder import RESULTS_PER_CHECKPOINT, Recorder
 from cellctl.records.journal import JOURNAL_FILE, Journal, reading, select_records
 from cellctl.records.pictures import pictures_of
 from cellctl.settings.station import StationSettings
@@ -164,6 +165,7 @@ async def test_a_pass_that_a_stalled_process_finds_too_late_is_a_time_out(bench)
     bench.cell.outputs.watch(lambda changes: changes.get("armed_id") and time.sleep(1.25))
     with capture_logs() as logs:
         assert await bench.answer(recipe=2) is Reason.DEADLINE
+        await eventually(lambda: logs)
     assert [record["reason"] for record in bench.records()] == ["deadline"]
     assert logs[-1]["late_ms"] > 0
 
@@ -238,3 +240,38 @@ async def test_pictures_of_every_reject_and_a_sample_of_passes_are_kept(bench, t
     kept = [len(pictures_of(tmp_path, record["verdict"], record["uid"])) for record in bench.records()]
     assert kept == [1, 0, 1, 0, 1]
     bench.recorder.close = lambda: asyncio.sleep(0)
+
+
+@pytest.mark.parametrize("next_step", ["clear", "other request"])
+async def test_follow_ups_wait_for_the_hand_over_but_no_request_overtakes_them(bench, monkeypatch, next_step):
+    monkeypatch.setattr(afterwards, "HANDOVER_S", 60)
+    told = []
+    bench.recorder.watch(lambda record, _: 1 / 0)
+    bench.recorder.watch(lambda record, _: told.append((record["request_id"], bench.signals["result_id"])))
+    assert await bench.answer(7) is Reason.OK
+    bench.write(request_id=7)
+    assert told == []
+    bench.write(request_id=0 if next_step == "clear" else 8)
+    assert told == [(7, 7)]
+
+
+async def test_a_method_call_does_not_overtake_follow_ups_and_closing_waits_for_them(bench):
+    told = []
+    bench.recorder.watch(lambda record, _: told.append(record["job_id"]))
+    await bench.cell.start_job(LINK, Request(job_id="first")).published.wait()
+    second = bench.cell.start_job(LINK, Request(job_id="second"))
+    assert told == ["first"]
+    await second.published.wait()
+    await bench.cell.close()
+    assert told == ["first", "second"]
+
+
+async def test_the_journals_log_stops_growing(bench):
+    sizes = []
+    for _ in range(4):
+        for _ in range(RESULTS_PER_CHECKPOINT):
+            await bench.answer()
+            await bench.until_ready()
+        sizes.append((bench.state_dir / f"{JOURNAL_FILE}-wal").stat().st_size)
+    assert sizes[-1] < 1.3 * sizes[0]
+    assert len(bench.records()) == 4 * RESULTS_PER_CHECKPOINT

@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from cellctl.cell.conditions import Conditions
-from cellctl.cell.messages import Finding
+from cellctl.cell.job import Job
+from cellctl.cell.messages import Finding, Request
 from cellctl.cell.recorder import Recorder
 from cellctl.records.journal import reading, select_records
 from cellctl.records.lock import exclusive_use
@@ -42,7 +43,10 @@ async def recording(state_dir, **settings):
 
 async def commit_reject(recorder, number, save=lambda file: file.write_bytes(PICTURE)):
     finding = Finding(Reason.CRACK, evidence={"frame.png": save})
-    return await recorder.commit(record(uid=f"{number:04}", verdict="fail"), finding, 60, lambda: True)
+    job = Job(Request(number))
+    record_id = await recorder.commit(job, record(uid=f"{number:04}", verdict="fail"), finding, 60)
+    job.afterwards.run_now()
+    return record_id
 
 
 async def _record_and_tell(state_dir, count):

@@ -9,7 +9,8 @@ import subprocess
 from contextlib import asynccontextmanager, suppress
 
 from cellctl.cell.conditions import Conditions
-from cellctl.cell.messages import Finding
+from cellctl.cell.job import Job
+from cellctl.cell.messages import Finding, Request
 from cellctl.cell.recorder import Recorder
 from cellctl.settings.records import RecordSettings
 from cellctl.settings.uplinks import UplinkSettings
@@ -49,7 +50,9 @@ class Cell:
 
     async def make(self, number, wanted=True, **details):
         record = part_record(number, **details)
-        assert await self.recorder.commit(record, Finding(Reason.OK), PATIENCE_S, lambda: wanted)
+        job = Job(Request(number))
+        job.abandoned = not wanted
+        assert await self.recorder.commit(job, record, Finding(Reason.OK), PATIENCE_S)
         return record["uid"]
 
 

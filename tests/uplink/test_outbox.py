@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from cellctl.cell.messages import Finding
+from cellctl.cell.job import Job
+from cellctl.cell.messages import Finding, Request
 from cellctl.errors import CellctlError
 from cellctl.records.journal import JOURNAL_FILE, Journal
 from cellctl.records.outbox import OUTBOX_FILE, Outbox
@@ -135,7 +136,7 @@ async def test_a_result_that_the_plc_never_got_says_so_however_slow_the_disk(
 
     async with Cell(tmp_path, {"plant": to_thingworx(thingworx, secret)}).running() as cell:
         await eventually(lambda: cell.states["plant"].connected)
-        assert await cell.recorder.commit(part_record(1), Finding(Reason.OK), 0.01, lambda: True) is None
+        assert await cell.recorder.commit(Job(Request(1)), part_record(1), Finding(Reason.OK), 0.01) is None
         await eventually(lambda: cell.states["plant"].waiting["results"] == 1)
         may_return.set()
         may_mark.set()

@@ -2,8 +2,8 @@
 
 import dataclasses
 import math
-from collections import OrderedDict
-from collections.abc import Iterable
+from collections import OrderedDict, deque
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -61,22 +61,31 @@ class Results:
         self._station, self._events, self._node = station, events, node
         self._software = software_version()
         self._kept: OrderedDict[str, structures.ResultData] = OrderedDict()
-        for outcome in earlier:
-            self._keep(outcome)
+        self._new = deque(earlier)
+        self._all()
 
     def add(self, ids: JobIds, job: Job, result: Result) -> None:
         elapsed_ms = {step: 1000 * (reached - job.started) for step, reached in job.reached.items()}
-        data = self._keep(
+        self._new.append(
             Outcome(ids, result, elapsed_ms[Step.DONE], elapsed_ms.get(Step.ACQUIRED), self._software)
         )
+        job.afterwards.add(self._all)
         message = f"{result.verdict}: {result.finding.detail or result.reason.meaning}"
-        self._events.fire(EventType.RESULT_READY, self._node, message, lambda: _event_fields(data))
+        self._events.fire(
+            EventType.RESULT_READY, self._node, message, lambda: _event_fields(self._all()[id_of(result)])
+        )
 
-    def _keep(self, outcome: Outcome) -> structures.ResultData:
+    def _all(self) -> Mapping[str, structures.ResultData]:
+        """Structures are slow to make, so a PLC's flat cycle does not wait for them."""
+        while self._new:
+            self._keep(self._new.popleft())
+        return self._kept
+
+    def _keep(self, outcome: Outcome) -> None:
         ids, result = outcome.ids, outcome.result
         key, request = id_of(result), result.request
         measurement = request.measurement_id if request.job_id else str(request.request_id)
-        self._kept[key] = data = structures.ResultData(
+        self._kept[key] = structures.ResultData(
             ResultId=structures.ResultIdData(key),
             IsPartial=False,
             IsSimulated=result.simulated,
@@ -94,10 +103,9 @@ class Results:
         )
         if len(self._kept) > KEPT_RESULTS:
             self._kept.popitem(last=False)
-        return data
 
     def by_id(self, result_id: str, timeout: int) -> tuple[int, structures.ResultData]:
-        if result_id not in self._kept:
+        if result_id not in self._all():
             raise Declined(UNKNOWN_RESULT, f"the result {result_id!r} is unknown or no longer kept")
         return 0, self._kept[result_id]
 
@@ -111,7 +119,7 @@ class Results:
         filters = [(name, pattern) for name, pattern in zip(_FILTERS, patterns, strict=True) if pattern]
         found = [
             data
-            for data in self._kept.values()
+            for data in self._all().values()
             if state in (0, data.ResultState)
             and all(matches(pattern, getattr(getattr(data, name), "Id", "")) for name, pattern in filters)
         ]
