@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 from cellctl.referencing.detector.detection import CERTAIN, Detection, Detector
-from cellctl.referencing.detector.proposals import Circle
+from cellctl.referencing.detector.proposals import Circle, Circles
 from cellctl.referencing.images import Image
 from cellctl.referencing.spoke.hexagon import MIN_SUPPORT_UNEXPECTED, find_hexagon
 from cellctl.referencing.spoke.holes import find_countersunk, find_drilled, find_without_cone
@@ -92,11 +92,16 @@ def measure_elements(image: Image, detector: Detector, threshold: float = DEFAUL
 def measure_detections(image: Image, detections: list[Detection]) -> list[Element]:
     """Where two detections settle on the same element, the better scored one is kept."""
     elements: list[Element] = []
+    kept, largest_px = Circles(), 0.0
     for detection in sorted(detections, key=lambda detection: -detection.score):
         element = measure_detection(image, detection)
-        outline = element.outline
-        if not any(outline.distance_to(other.outline) < 0.5 * other.outline.radius for other in elements):
+        circle = Circle(element.x_px, element.y_px, 2 * element.outline.radius)
+        if not any(
+            circle.distance_px(other) < other.diameter_px / 4 for other in kept.near(circle, largest_px / 4)
+        ):
             elements.append(element)
+            kept.add(circle)
+            largest_px = max(largest_px, circle.diameter_px)
     return _without_dirt(elements)
 
 

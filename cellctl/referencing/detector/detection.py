@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from cellctl.inference import SHIPPED_MODELS
 from cellctl.referencing.detector.inputs import CROP_PX, Pyramid, crop, rounding_axes, verifier_input
 from cellctl.referencing.detector.model import DetectorModel
-from cellctl.referencing.detector.proposals import Circle, propose
+from cellctl.referencing.detector.proposals import Circle, Circles, propose
 from cellctl.referencing.images import require_image
 from cellctl.settings.element_class import ElementClass
 from cellctl.settings.referencing import DEFAULT_THRESHOLD
@@ -87,15 +87,14 @@ class Detector:
         require_image(image)
         pyramid = Pyramid(image)
         candidates: list[Detection] = []
-        certain: list[Circle] = []
+        certain = Circles()
         for proposal in filter(wanted, propose(pyramid, self._model.propose)):
             if not any(
-                proposal.resembles(other) or proposal.is_part_of(other)
-                for other in proposal.neighbours(certain)
+                proposal.resembles(other) or proposal.is_part_of(other) for other in certain.near(proposal)
             ):
                 candidates.append(self._verify(pyramid, proposal))
                 if candidates[-1].score > CERTAIN:
-                    certain.append(candidates[-1].circle)
+                    certain.add(candidates[-1].circle)
         return candidates
 
     def _verify(self, pyramid: Pyramid, proposal: Circle) -> Detection:
@@ -144,14 +143,16 @@ def _is_in_doubt(shares: NDArray[Any]) -> bool:
 def select(candidates: list[Detection], threshold: float) -> list[Detection]:
     """One detection for each element: none for a countersink's bore or a screw's drive."""
     distinct: dict[Circle, Detection] = {}
+    kept = Circles()
     for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
         circle = candidate.circle
-        if candidate.score >= threshold and not any(map(circle.resembles, circle.neighbours(distinct))):
+        if candidate.score >= threshold and not any(map(circle.resembles, kept.near(circle))):
+            kept.add(circle)
             distinct[circle] = candidate
     return [
         _with_hole(found, distinct.values())
         for circle, found in distinct.items()
-        if not any(map(circle.is_part_of, circle.neighbours(distinct)))
+        if not any(map(circle.is_part_of, kept.near(circle)))
     ]
 
 

@@ -1,7 +1,8 @@
 """From the proposer's maps to circles worth a closer look."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from bisect import bisect, insort
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import cv2
@@ -33,11 +34,6 @@ class Circle(NamedTuple):
     def distance_px(self, other: "Circle") -> float:
         return math.hypot(self.x_px - other.x_px, self.y_px - other.y_px)
 
-    def neighbours(self, circles: Iterable["Circle"]) -> list["Circle"]:
-        """A quick first cut: no other circle can resemble this one or have it as a part."""
-        x_px, y_px, reach_px = self.x_px, self.y_px, 1.5 * self.diameter_px
-        return [other for other in circles if abs(other[0] - x_px) < reach_px > abs(other[1] - y_px)]
-
     def is_part_of(self, outer: "Circle") -> bool:
         reach_px = min(0.35 * outer.diameter_px, 1.5 * self.diameter_px)
         return self.diameter_px < outer.diameter_px and self.distance_px(outer) < reach_px
@@ -47,6 +43,22 @@ class Circle(NamedTuple):
         return larger < 1.3 * smaller and self.distance_px(other) < 0.25 * larger
 
 
+class Circles:
+    """Kept in order of x, so that a crowded frame does not compare every pair."""
+
+    def __init__(self) -> None:
+        self._circles: list[Circle] = []
+
+    def add(self, circle: Circle) -> None:
+        insort(self._circles, circle)
+
+    def near(self, circle: Circle, reach_px: float | None = None) -> list[Circle]:
+        """Those within a square. By default, no other can resemble this circle or have it as a part."""
+        x_px, y_px, reach_px = circle.x_px, circle.y_px, reach_px or 1.5 * circle.diameter_px
+        first, end = bisect(self._circles, (x_px - reach_px,)), bisect(self._circles, (x_px + reach_px,))
+        return [other for other in self._circles[first:end] if abs(other.y_px - y_px) < reach_px]
+
+
 def propose(pyramid: Pyramid, proposer: Network, least_logit: float = _LEAST_LOGIT) -> list[Circle]:
     """The likeliest first."""
     picture, tiles = mosaic(pyramid)
@@ -54,13 +66,15 @@ def propose(pyramid: Pyramid, proposer: Network, least_logit: float = _LEAST_LOG
     logits = maps["presence"][..., 0]
     rows, columns = np.nonzero((logits > least_logit) & (logits == cv2.dilate(logits, _NEIGHBOURS)))
     circles: list[Circle] = []
+    kept = Circles()
     for peak in np.argsort(-logits[rows, columns], kind="stable")[:MOST_PROPOSALS]:
         row, column = int(rows[peak]), int(columns[peak])
         right, down, log_size = maps["circle"][row, column].tolist()
         x_px, y_px = (cell * CELL_PX + FIRST_CELL_CENTRE_PX for cell in (column + right, row + down))
         circle = _in_image(Circle(x_px, y_px, TYPICAL_DIAMETER_PX * math.exp(log_size)), tiles)
         # Neighbouring levels overlap in size, and int8 peaks tie.
-        if circle and not any(map(circle.resembles, circle.neighbours(circles))):
+        if circle and not any(map(circle.resembles, kept.near(circle))):
+            kept.add(circle)
             circles.append(circle)
     return circles
 
