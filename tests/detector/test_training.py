@@ -8,10 +8,11 @@ import pytest
 from cellctl.errors import CellctlError, UsageError
 from cellctl.referencing.detector.detection import CORRECTION_UNIT, SHIPPED_DETECTOR, Detector
 from cellctl.referencing.detector.inputs import CROP_DIAMETERS, CROP_PX
+from cellctl.referencing.detector.proposals import Circle
 from cellctl.training import extras
 from cellctl.training.checkpoints import load_variables
-from cellctl.training.detector import public_photographs
-from cellctl.training.detector.batches import Source
+from cellctl.training.detector import batches, public_photographs
+from cellctl.training.detector.batches import Source, with_false_proposals
 from cellctl.training.detector.examples import OTHER, Example, as_marks
 from cellctl.training.detector.plan import make_plan
 from cellctl.training.detector.resuming import checkpoint_folder
@@ -113,6 +114,19 @@ def test_a_crops_correction_leads_to_the_element():
             found = np.array([x_px, y_px, 2 * np.sqrt(seen.sum() / 255 / np.pi)])
             errors_px.append(found - np.array([right, down, np.exp(log_size)]) * CROP_PX / CROP_DIAMETERS)
     assert np.median(np.abs(errors_px), axis=0).max() < 0.1
+
+
+def test_an_oversized_circle_round_an_element_is_not_learnt_as_nothing(monkeypatch):
+    beside, oversized, whole_panel = Circle(120, 50, 20), Circle(54, 50, 44), Circle(50, 50, 90)
+    monkeypatch.setattr(batches, "propose", lambda *_, **__: [beside, oversized, whole_panel])
+    example = Example(np.zeros((200, 200), np.uint8), as_marks([(0, 50, 50, 20)]))
+    marks = with_false_proposals(example, None).marks
+    assert [Circle(*mark[1:]) for mark in marks if mark[0] == OTHER] == [beside, whole_panel]
+
+
+def test_larger_batches_bring_more_scenes():
+    usual, large = (make_plan(None, None, own_images=False, crops=crops) for crops in (64, 256))
+    assert (large.steps, large.scenes, large.windows) == (usual.steps, 2 * usual.scenes, 2 * usual.windows)
 
 
 def test_newer_weights_are_refused(tmp_path):

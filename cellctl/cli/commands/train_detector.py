@@ -19,6 +19,7 @@ def train_detector(
     ] = None,
     from_nothing: Annotated[bool, typer.Option("--from-nothing", help="Start from random weights.")] = False,
     steps: Annotated[int | None, typer.Option(min=1, help="By default 2000, or 54000 from nothing.")] = None,
+    batch: Annotated[int, typer.Option(min=64, max=1024, help="Samples in each step of the verifier.")] = 64,
     public_photographs: Annotated[
         Path | None, typer.Option(help="The folder that holds aircraft_skin and screws.", exists=True)
     ] = None,
@@ -40,9 +41,8 @@ def train_detector(
     if not (images or public_photographs or from_nothing):
         raise UsageError("Give labelled images to fine-tune on, or --from-nothing")
     require_train_extra()
-    plan = make_plan(
-        None if from_nothing else starting_weights(start), steps, own_images=bool(images), seed=seed
-    )
+    weights = None if from_nothing else starting_weights(start)
+    plan = make_plan(weights, steps, own_images=bool(images), seed=seed, crops=batch)
     own = [read_example(file).reduced() for file in labelled(expand(images or [], IMAGE_SUFFIXES))]
     public = training_examples(public_photographs) if public_photographs else []
 

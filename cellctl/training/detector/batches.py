@@ -24,6 +24,10 @@ _COUNTERSINK = ElementClass.COUNTERSINK.code - 1
 _HOLES = ElementClass.DRILL.code - 1, _COUNTERSINK
 _HOLE_WEIGHT = 3.5
 """Small holes look much like dirt, and only the verifier can tell them apart."""
+_DISTANT_SHARE = 0.12
+_DISTANT_PX = 8, 17
+_MOST_OVERSIZE = 2.2
+"""Proposals have a least size, so the circle round a distant element can be this much too large."""
 
 
 def proposer_batch(rng: Generator, sources: Sequence["Source"]) -> Batch:
@@ -101,11 +105,11 @@ def with_false_proposals(example: Example, proposer: Network) -> Example:
 
 def _is_nothing(circle: Circle, marks: NDArray[np.float32]) -> bool:
     for label, x_px, y_px, diameter_px in marks[marks[:, 0] != OTHER].tolist():
-        off_centre = math.hypot(circle.x_px - x_px, circle.y_px - y_px) / diameter_px
         size = circle.diameter_px / diameter_px
+        off_centre = math.hypot(circle.x_px - x_px, circle.y_px - y_px) / diameter_px / max(1, size / 1.5)
         # A countersink's bore is a hole too; the detector drops it by its place.
         least_size = 0.0 if label in (_COUNTERSINK, UNSURE) else 0.5
-        if off_centre < (0.6 if label == UNSURE else 0.35) and least_size < size < 1.75:
+        if off_centre < (0.6 if label == UNSURE else 0.35) and least_size < size < _MOST_OVERSIZE * 1.3:
             return False
     return True
 
@@ -138,9 +142,16 @@ class Source:
             if _is_nothing(stray, example.marks):
                 label, (x_px, y_px, diameter_px) = OTHER, stray
         correction = np.clip(rng.normal(0, (0.05, 0.05, 0.13)) * rng.uniform(0.2, 1.6), -0.36, 0.36)
+        distant_px = rng.uniform(*_DISTANT_PX) if rng.random() < _DISTANT_SHARE else None
+        if distant_px and rng.random() < 0.5:
+            oversize = _MOST_OVERSIZE ** rng.random()
+            if label != OTHER or _is_nothing(Circle(x_px, y_px, diameter_px * oversize), example.marks):
+                correction[2] = -math.log(oversize)
         axes = _random_axes(rng, self._stretch) * (diameter_px / math.exp(correction[2]))
         right_px, down_px = axes @ correction[:2]
         crop = inputs.crop(Pyramid(example.image), x_px - right_px, y_px - down_px, axes)
+        if distant_px and distant_px < diameter_px:
+            crop = _coarsen(crop, distant_px * inputs.CROP_DIAMETERS / math.exp(correction[2]))
         return _degrade(rng, crop, self._stretch), [label, *(correction / CORRECTION_UNIT)]
 
 
@@ -155,6 +166,12 @@ def _random_axes(rng: Generator, typical_stretch: float) -> NDArray[np.float64]:
     stretch = math.exp(rng.normal(0, typical_stretch)) if rng.random() < 0.5 else 1.0
     cos, sin, mirror = math.cos(angle), math.sin(angle), 1 if rng.random() < 0.5 else -1
     return np.array([[cos * stretch * mirror, -sin * stretch], [sin / stretch * mirror, cos / stretch]])
+
+
+def _coarsen(crop: NDArray[np.uint8], width_px: float) -> NDArray[np.uint8]:
+    """As it would be if it had been enlarged from so few pixels."""
+    small = cv2.resize(crop, (min(round(width_px), CROP_PX),) * 2, interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(small, crop.shape))
 
 
 def _degrade(rng: Generator, crop: NDArray[np.uint8], stretch: float) -> NDArray[np.uint8]:

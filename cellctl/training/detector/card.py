@@ -33,7 +33,8 @@ Version `{version}`, trained on {date} by cellctl {software}.
 
 {sources}
 
-{steps} steps for the verifier and {proposer_steps} for the proposer, seed {seed}.
+{plan.steps} steps of {plan.crops} samples for the verifier,
+and {plan.proposer_steps} of {plan.windows} for the proposer; seed {plan.seed}.
 
 ## Tested on
 
@@ -74,9 +75,7 @@ def write_card(model: Path, plan: Plan, own: Sequence[Example], public: Sequence
         date=datetime.now(UTC).date(),
         software=software_version(),
         sources="\n".join(sources),
-        steps=plan.steps,
-        proposer_steps=plan.proposer_steps,
-        seed=plan.seed,
+        plan=plan,
         summary=summary(figures),
         confusion=confusion_table(figures),
     )

@@ -41,7 +41,7 @@ def proposer_loss(outputs: dict[str, Tensor], targets: Tensor) -> Tensor:
     present, weight, circle = targets[..., 0], targets[..., 1], targets[..., 2:]
     logit = outputs["presence"][..., 0]
     focal = ops.binary_crossentropy(present, logit, from_logits=True) * (present - ops.sigmoid(logit)) ** 2
-    misplaced = ops.sum(ops.abs(outputs["circle"] - circle) * (0.3, 0.3, 1.5), axis=-1)
+    misplaced = ops.sum(ops.abs(outputs["circle"] - circle) * ops.array((0.3, 0.3, 1.5)), axis=-1)
     return ops.sum(weight * (focal + present * misplaced)) / ops.cast(ops.shape(targets)[0], "float32")
 
 

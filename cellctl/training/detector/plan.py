@@ -1,5 +1,6 @@
 """How long, and on what, a run trains."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from cellctl.referencing.detector.detection import SHIPPED_DETECTOR
 from cellctl.training.checkpoints import weights_beside
 
 FINE_TUNING_STEPS, FROM_NOTHING_STEPS = 2_000, 54_000
+USUAL_CROPS, _USUAL_WINDOWS = 64, 24
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,13 @@ class Plan:
     start: Path | None = None
     """Weights to begin with."""
     seed: int = 0
+    crops: int = USUAL_CROPS
+    """In each of the verifier's steps."""
+
+    @property
+    def windows(self) -> int:
+        """In each of the proposer's steps."""
+        return round(_USUAL_WINDOWS * _growth(self.crops))
 
     @property
     def proposer_steps(self) -> int:
@@ -35,13 +44,21 @@ def starting_weights(model: Path | None) -> Path:
     return weights
 
 
-def make_plan(start: Path | None, steps: int | None, *, own_images: bool, seed: int = 0) -> Plan:
+def make_plan(
+    start: Path | None, steps: int | None, *, own_images: bool, seed: int = 0, crops: int = USUAL_CROPS
+) -> Plan:
     steps = steps or (FINE_TUNING_STEPS if start else FROM_NOTHING_STEPS)
     return Plan(
         steps=steps,
-        scenes=min(max(steps, 20), FROM_NOTHING_STEPS),
+        scenes=round(min(max(steps, 20), FROM_NOTHING_STEPS) * _growth(crops)),
         learning_rate=1e-3 if start else 5e-3,
         photograph_share=0.5 if own_images else 0.17,
         start=start,
         seed=seed,
+        crops=crops,
     )
+
+
+def _growth(crops: int) -> float:
+    """Scenes and windows cost far more than crops, so their number grows more slowly."""
+    return math.sqrt(crops / USUAL_CROPS)

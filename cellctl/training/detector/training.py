@@ -27,8 +27,7 @@ from cellctl.training.fitting import fit
 from cellctl.training.muon import Muon
 from cellctl.training.progress import Progress
 
-_WINDOWS_PER_STEP, _CROPS_PER_STEP = 24, 64
-_CALIBRATION_BATCHES = 4
+_CALIBRATION_WINDOWS, _CALIBRATION_CROPS = 96, 256
 _PHOTOGRAPH_STRETCH = 0.26
 
 
@@ -73,17 +72,16 @@ class _Run:
     def export(self) -> bytes:
         rng = np.random.default_rng(self._plan.seed)
 
-        def samples(next_batch: Callable[[Generator], Batch]) -> list[np.ndarray]:
-            drawn = np.concatenate([next_batch(rng)[0] for _ in range(_CALIBRATION_BATCHES)])
+        def samples(batch: Batch) -> list[np.ndarray]:
+            drawn, _ = batch
             # With both ends of int8 present, the converter keeps the inputs' own scale.
             drawn[0, 0, 0, :2] = -128, 127
             return list(drawn * INPUT_STEP)
 
+        windows = proposer_batch(rng, self._sources(_CALIBRATION_WINDOWS))
+        crops = verifier_batch(rng, self._sources(_CALIBRATION_CROPS))
         return signatures_to_int8_tflite(
-            {
-                PROPOSER: (self._proposer, samples(self._windows)),
-                VERIFIER: (self._verifier, samples(self._crops)),
-            }
+            {PROPOSER: (self._proposer, samples(windows)), VERIFIER: (self._verifier, samples(crops))}
         )
 
     def _use(self, scenes: Sequence[Example], photographs: Sequence[Example]) -> None:
@@ -93,10 +91,10 @@ class _Run:
         self._real = Source(photographs, stretch=_PHOTOGRAPH_STRETCH) if marked else self._rendered
 
     def _windows(self, rng: Generator) -> Batch:
-        return proposer_batch(rng, self._sources(_WINDOWS_PER_STEP))
+        return proposer_batch(rng, self._sources(self._plan.windows))
 
     def _crops(self, rng: Generator) -> Batch:
-        return verifier_batch(rng, self._sources(_CROPS_PER_STEP))
+        return verifier_batch(rng, self._sources(self._plan.crops))
 
     def _sources(self, count: int) -> list[Source]:
         real = round(count * self._plan.photograph_share)

@@ -59,7 +59,7 @@ def draw_countersink(patch: Patch) -> None:
 
 
 def _painted_cone(patch: Patch, slope: float) -> float:
-    """A countersink or pressed dimple under the panel's own paint."""
+    """A shallow cone under paint. Unlike a traced dimple, it can lead to a blind or backlit bore."""
     rng = patch.rng
     rounding = log_uniform(rng, 0.01, 0.12)
     inward = 1 - patch.ragged(0.01)
