@@ -95,4 +95,5 @@ async def _between_jobs(cell: Cell) -> None:
     if cell.job:
         log.info("new settings wait for the request under way")
     while cell.job:
-        await cell.job.done.wait()
+        await cell.job.published.wait()
+    cell.follow_up_now()

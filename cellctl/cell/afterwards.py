@@ -16,7 +16,8 @@ HANDOVER_S = 0.002
 
 
 class Afterwards:
-    def __init__(self) -> None:
+    def __init__(self, request: int | str) -> None:
+        self._request = request
         self._waiting: deque[Callable[[], object]] = deque()
 
     def add(self, callback: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
@@ -30,4 +31,4 @@ class Afterwards:
             try:
                 self._waiting.popleft()()
             except Exception:  # The others must still run.
-                log.exception("a result could not be followed up")
+                log.exception("a result could not be followed up", request=self._request)

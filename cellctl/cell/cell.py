@@ -80,7 +80,7 @@ class Cell:
             held = self._handshake.held_request_id
             values = {"request_id": held, **values} if held else values
         if values.get("request_id") not in (None, self._handshake.held_request_id):
-            self._follow_up_now()
+            self.follow_up_now()
         before = self._handshake.ticket
         self._handshake.plc_wrote(values)
         ticket = self._handshake.ticket
@@ -111,7 +111,7 @@ class Cell:
         return job.result
 
     def _start_if_free(self, request: Request) -> Job:
-        self._follow_up_now()
+        self.follow_up_now()
         if cause := self.cause or (Reason.BUSY if self._handshake.ticket else None):
             raise NotReadyError(cause)
         job = Job(request)
@@ -124,6 +124,11 @@ class Cell:
             with suppress(TimeoutError):
                 async with asyncio.timeout(LONGEST_HELD_READ_S):
                     await self.job.published.wait()
+
+    def follow_up_now(self) -> None:
+        """What follows a result may raise an alarm or make the cell busy, so no request overtakes it."""
+        for job in list(self._tasks.values()):
+            job.afterwards.run_now()
 
     def watch_jobs(self, watcher: Callable[[Job], None]) -> None:
         """Be told of every job as it starts, refused ones too."""
@@ -177,11 +182,6 @@ class Cell:
         job.reach(Step.DONE)
         self._station_changed()
         await job.done.wait()
-
-    def _follow_up_now(self) -> None:
-        """What follows a result may raise an alarm or make the cell busy, so no request overtakes it."""
-        for job in list(self._tasks.values()):
-            job.afterwards.run_now()
 
     def _show_step(self, ticket: Ticket, job: Job, step: Step) -> None:
         if job.result:

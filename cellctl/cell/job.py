@@ -29,7 +29,7 @@ class Job:
         self.result: Result | None = None
         """Recorded, and set at `Step.DONE`."""
         self.published = asyncio.Event()
-        self.afterwards = Afterwards()
+        self.afterwards = Afterwards(request.job_id or request.request_id)
         self.done = asyncio.Event()
         """Set once all who follow its record have been told too."""
         self.stopped: asyncio.Future[Reason] = asyncio.get_running_loop().create_future()

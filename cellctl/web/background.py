@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
 from cellctl.cell.cell import Cell
@@ -13,8 +14,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LONGEST_WAIT_S = 0.5
-# Lets the links hand the result over first.
-PUBLISHING_S = 0.005
 
 
 class Lulls:
@@ -22,7 +21,6 @@ class Lulls:
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
-        self._job_done = asyncio.Event()
         self._last_done = -float("inf")
         cell.watch_jobs(self._job_started)
 
@@ -32,13 +30,9 @@ class Lulls:
 
     async def wait(self) -> None:
         """Not for long, though: a job may spend minutes waiting for its trigger or its operator."""
-        if self._cell.job and not self._cell.outputs.values["operator_wanted"]:
-            self._job_done.clear()
-            try:
-                await asyncio.wait_for(self._job_done.wait(), LONGEST_WAIT_S)
-            except TimeoutError:
-                return
-            await asyncio.sleep(PUBLISHING_S)
+        if (job := self._cell.job) and not self._cell.outputs.values["operator_wanted"]:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(job.done.wait(), LONGEST_WAIT_S)
 
     def _job_started(self, job: Job) -> None:
         job.watch(self._job_reached)
@@ -46,7 +40,6 @@ class Lulls:
     def _job_reached(self, step: Step) -> None:
         if step is Step.DONE:
             self._last_done = time.monotonic()
-            self._job_done.set()
 
 
 class Background:

@@ -19,6 +19,7 @@ from cellctl.cell.messages import Finding, Request
 from cellctl.cell.recorder import RESULTS_PER_CHECKPOINT, Recorder
 from cellctl.records.journal import JOURNAL_FILE, Journal, reading, select_records
 from cellctl.records.pictures import pictures_of
+from cellctl.reload import _between_jobs
 from cellctl.settings.station import StationSettings
 from cellctl.tasks import running
 from cellctl.verdicts import Reason, Verdict
@@ -264,6 +265,15 @@ async def test_a_method_call_does_not_overtake_follow_ups_and_closing_waits_for_
     await second.published.wait()
     await bench.cell.close()
     assert told == ["first", "second"]
+
+
+async def test_a_reload_comes_after_the_follow_ups_without_waiting_for_their_time(bench, monkeypatch):
+    monkeypatch.setattr(afterwards, "HANDOVER_S", 3600)
+    told = []
+    bench.recorder.watch(lambda record, _: told.append(record["request_id"]))
+    bench.write(request_id=7)
+    await asyncio.wait_for(_between_jobs(bench.cell), 30)
+    assert told == [7]
 
 
 async def test_the_journals_log_stops_growing(bench):
