@@ -1,4 +1,6 @@
+import json
 import re
+import shutil
 
 import pytest
 
@@ -75,3 +77,38 @@ def test_label_proposes_measured_circles_and_keeps_corrections(cellctl, photogra
     labels = dict(read_labels(photographs / "1.txt", SHAPE))
     assert labels.keys() == {"D", "S"}
     assert labels["D"] == pytest.approx((99.5, 149.5, 90), abs=0.3)
+
+
+def test_corrections_exported_elsewhere_are_not_passed_over(tmp_path):
+    for folder in "images", "labels":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.txt").write_text("0 0.5 0.5 0.1 0.1")
+    assert label_file(tmp_path / "images" / "a.png") == tmp_path / "images" / "a.txt"
+    (tmp_path / "labels" / "a.txt").write_text("1 0.5 0.5 0.1 0.1")
+    with pytest.raises(CellctlError, match=r"two label files that differ, .*images/a.txt and .*labels/a.txt"):
+        label_file(tmp_path / "images" / "a.png")
+
+
+@pytest.mark.parametrize("other", ["names: [drill, CS, R]", "names: [cat, dog]", "for: another program"])
+def test_lists_of_classes_must_agree(tmp_path, other):
+    (tmp_path / "classes.txt").write_text("D\nCs\n")
+    (tmp_path / "a.txt").write_text("1 0.5 0.5 0.1 0.1")
+    (tmp_path / "data.yaml").write_text(other)
+    assert read_labels(tmp_path / "a.txt", SHAPE)[0][0] == "Cs"
+    (tmp_path / "data.yaml").write_text("names: [Cs, D]")
+    with pytest.raises(CellctlError, match=r"classes.txt and .*data.yaml number the classes differently"):
+        read_labels(tmp_path / "a.txt", SHAPE)
+
+
+def test_two_images_cannot_be_scored_against_one_label_file(cellctl, labelled_photographs):
+    shutil.copy(labelled_photographs / "0.png", labelled_photographs / "1.jpg")
+    status, output, errors = cellctl("evaluate", "detector", labelled_photographs)
+    assert (status, output) == (1, "")
+    assert "would share" in errors
+
+
+def test_a_damaged_image_is_named_and_the_rest_are_scored(cellctl, labelled_photographs):
+    (labelled_photographs / "1.png").write_text("no image")
+    status, output, errors = cellctl("evaluate", "detector", labelled_photographs, "--json")
+    assert (status, json.loads(output)["images"]) == (1, 3)
+    assert "1.png" in errors

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cellctl.cli.app import evaluate
-from cellctl.cli.files import expand
+from cellctl.cli.files import expand, report
 from cellctl.errors import UsageError
 from cellctl.settings.referencing import DEFAULT_THRESHOLD
 
@@ -31,7 +31,7 @@ def evaluate_detector(
     """Give the confusion matrix, false and missed rates by threshold, and Q before and after Spoke."""
     from cellctl.referencing.detector.detection import Detector
     from cellctl.referencing.images import IMAGE_SUFFIXES
-    from cellctl.training.detector.dataset import labelled, read_example
+    from cellctl.training.detector.dataset import Dataset
     from cellctl.training.detector.evaluation import Evaluation
     from cellctl.training.detector.examples import unseen_scenes
     from cellctl.training.detector.plan import make_plan, starting_weights
@@ -46,23 +46,21 @@ def evaluate_detector(
     if out:
         require_train_extra("matplotlib")
         out.mkdir(parents=True, exist_ok=True)
-    files = labelled(expand(images or [], IMAGE_SUFFIXES))
+    dataset = Dataset(expand(images or [], IMAGE_SUFFIXES), report)
     evaluation = Evaluation(threshold)
     if folds:
-        if len(files) < folds:
-            raise UsageError(
-                f"{folds} folds need at least {folds} labelled images, and there are {len(files)}"
-            )
         require_train_extra()
         from cellctl.training.detector.cross_validation import cross_validate
 
-        cross_validate(files, folds, make_plan(starting_weights(model), steps, own_images=True), evaluation)
+        cross_validate(dataset, folds, make_plan(starting_weights(model), steps, own_images=True), evaluation)
     else:
         detector = Detector(model)
-        examples = map(read_example, files) if files else unseen_scenes(rendered)
-        for example in Progress("Evaluating", len(files) or rendered).track(examples):
+        examples = dataset.examples() if images else unseen_scenes(rendered)
+        for example in Progress("Evaluating", len(dataset.files) or rendered).track(examples):
             evaluation.add(example, detector)
     figures = evaluation.figures()
     print(json.dumps(figures) if as_json else as_markdown(figures))
     if out:
         write_report(figures, out)
+    if not dataset.is_whole:
+        raise typer.Exit(1)

@@ -6,7 +6,6 @@ import typer
 from cellctl.cli.app import app
 from cellctl.cli.detector_options import DetectorFile, Images, Threshold
 from cellctl.cli.files import expand, process_each
-from cellctl.errors import CellctlError
 from cellctl.settings.referencing import DEFAULT_THRESHOLD
 
 
@@ -22,15 +21,13 @@ def label(
     from cellctl.referencing.detector.proposals import Circle
     from cellctl.referencing.elements import measure_elements
     from cellctl.referencing.images import IMAGE_SUFFIXES, read_image
-    from cellctl.training.detector.labels import label_file, write_labels
+    from cellctl.training.detector.labels import LabelOwners, write_labels
 
     detector = Detector(model)
-    owners: dict[Path, Path] = {}
+    owners = LabelOwners()
 
     def propose(file: Path) -> None:
-        target = label_file(file)
-        if owners.setdefault(target, file) != file:
-            raise CellctlError(f"{file}: would share {target} with {owners[target].name}; rename one")
+        target = owners.label_file(file)
         if file.exists() and target.exists() and not overwrite:
             print(f"{target}: kept")
             return

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from cellctl.cli.app import train
-from cellctl.cli.files import expand
+from cellctl.cli.files import expand, report
 from cellctl.errors import UsageError
 
 
@@ -19,7 +19,12 @@ def train_detector(
     ] = None,
     from_nothing: Annotated[bool, typer.Option("--from-nothing", help="Start from random weights.")] = False,
     steps: Annotated[int | None, typer.Option(min=1, help="By default 2000, or 54000 from nothing.")] = None,
-    batch: Annotated[int, typer.Option(min=64, max=1024, help="Samples in each step of the verifier.")] = 64,
+    batch: Annotated[
+        int | None,
+        typer.Option(
+            min=64, max=1024, help="Samples a step; 64 by default. More take longer, and more memory."
+        ),
+    ] = None,
     public_photographs: Annotated[
         Path | None, typer.Option(help="The folder that holds aircraft_skin and screws.", exists=True)
     ] = None,
@@ -28,7 +33,7 @@ def train_detector(
     """Fine-tune the detector on your own images, or train one from nothing. Repeat the command to resume."""
     from cellctl.referencing.images import IMAGE_SUFFIXES
     from cellctl.training.detector.card import write_card
-    from cellctl.training.detector.dataset import labelled, read_example
+    from cellctl.training.detector.dataset import Dataset
     from cellctl.training.detector.plan import make_plan, starting_weights
     from cellctl.training.detector.public_photographs import training_examples
     from cellctl.training.detector.resuming import checkpoint_folder
@@ -43,7 +48,8 @@ def train_detector(
     require_train_extra()
     weights = None if from_nothing else starting_weights(start)
     plan = make_plan(weights, steps, own_images=bool(images), seed=seed, crops=batch)
-    own = [read_example(file).reduced() for file in labelled(expand(images or [], IMAGE_SUFFIXES))]
+    dataset = Dataset(expand(images or [], IMAGE_SUFFIXES), report)
+    own = [example.reduced() for example in dataset.examples()]
     public = training_examples(public_photographs) if public_photographs else []
 
     from cellctl.training.detector import training
@@ -52,3 +58,5 @@ def train_detector(
         training.train(plan, own + public, out, checkpoints)
         card = write_card(out, plan, own, public)
     print(f"Wrote {out} and its card, {card}")
+    if not dataset.is_whole:
+        raise typer.Exit(1)

@@ -25,22 +25,61 @@ _AT_EDGE_PX = 1
 def label_file(image: Path) -> Path:
     """Beside the image, unless it is under `images/` and its label under a `labels/` next to that."""
     beside = image.with_suffix(".txt")
-    if beside.exists():
-        return beside
     for folder in image.absolute().parents:
         if folder.name == "images" and folder.with_name("labels").is_dir():
-            return folder.with_name("labels") / beside.absolute().relative_to(folder)
+            apart = folder.with_name("labels") / beside.absolute().relative_to(folder)
+            if not beside.exists():
+                return apart
+            if apart.exists() and _text(apart).split() != _text(beside).split():
+                raise CellctlError(
+                    f"{image}: has two label files that differ, {beside} and {apart}; delete one"
+                )
+            break
     return beside
 
 
+class LabelOwners:
+    """Images whose names differ only in the suffix would get the same label file."""
+
+    def __init__(self) -> None:
+        self._owners: dict[Path, Path] = {}
+
+    def label_file(self, image: Path) -> Path:
+        file = label_file(image)
+        if (owner := self._owners.setdefault(file, image)) != image:
+            raise CellctlError(f"{image}: would share {file} with {owner.name}; rename one")
+        return file
+
+
 def class_names(labels: Path) -> list[str]:
-    """From the nearest list, at most two folders up: tools number the classes in orders of their own."""
-    for folder in labels.absolute().parents[:3]:
-        for file in (folder / name for name in _CLASS_LISTS):
-            if file.is_file():
-                text = _text(file)
-                return _yaml_names(file, text) if file.suffix == ".yaml" else text.strip().splitlines()
-    return [known.value for known in CLASSES]
+    """From a list at most two folders up: tools number the classes in orders of their own."""
+    places = (folder / name for folder in labels.absolute().parents[:3] for name in _CLASS_LISTS)
+    lists = [file for file in places if file.is_file()]
+    if not lists:
+        return [known.value for known in CLASSES]
+    nearest, *others = lists
+    names = _listed_names(nearest)
+    for other in others:
+        if _contradicts(other, names):
+            raise CellctlError(
+                f"{nearest} and {other} number the classes differently; "
+                "delete the one that the labels were not made with"
+            )
+    return names
+
+
+def _contradicts(file: Path, names: Sequence[str]) -> bool:
+    """A file that names none of our classes belongs to something else."""
+    try:
+        theirs = [_class_named(name) for name in _listed_names(file)]
+    except CellctlError:
+        return False
+    return any(their and their is not _class_named(name) for their, name in zip(theirs, names, strict=False))
+
+
+def _listed_names(file: Path) -> list[str]:
+    text = _text(file)
+    return _yaml_names(file, text) if file.suffix == ".yaml" else text.strip().splitlines()
 
 
 def read_labels(file: Path, shape: tuple[int, ...]) -> list[Label]:

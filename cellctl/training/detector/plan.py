@@ -9,7 +9,7 @@ from cellctl.referencing.detector.detection import SHIPPED_DETECTOR
 from cellctl.training.checkpoints import weights_beside
 
 FINE_TUNING_STEPS, FROM_NOTHING_STEPS = 2_000, 54_000
-USUAL_CROPS, _USUAL_WINDOWS = 64, 24
+_USUAL_CROPS, _USUAL_WINDOWS = 64, 24
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Plan:
     start: Path | None = None
     """Weights to begin with."""
     seed: int = 0
-    crops: int = USUAL_CROPS
+    crops: int = _USUAL_CROPS
     """In each of the verifier's steps."""
 
     @property
@@ -45,9 +45,10 @@ def starting_weights(model: Path | None) -> Path:
 
 
 def make_plan(
-    start: Path | None, steps: int | None, *, own_images: bool, seed: int = 0, crops: int = USUAL_CROPS
+    start: Path | None, steps: int | None, *, own_images: bool, seed: int = 0, crops: int | None = None
 ) -> Plan:
     steps = steps or (FINE_TUNING_STEPS if start else FROM_NOTHING_STEPS)
+    crops = crops or _USUAL_CROPS
     return Plan(
         steps=steps,
         scenes=round(min(max(steps, 20), FROM_NOTHING_STEPS) * _growth(crops)),
@@ -61,4 +62,4 @@ def make_plan(
 
 def _growth(crops: int) -> float:
     """Scenes and windows cost far more than crops, so their number grows more slowly."""
-    return math.sqrt(crops / USUAL_CROPS)
+    return math.sqrt(crops / _USUAL_CROPS)

@@ -22,7 +22,7 @@ def checkpoint_folder(model: Path, plan: Plan, photographs: Sequence[Example]) -
     if folder.is_dir() and any(folder.iterdir()):
         if not identity_file.is_file() or identity_file.read_bytes() != identity:
             raise UsageError(
-                f"{folder}: left by a run with other images, labels or options. "
+                f"{folder}: left by a run with other images, labels or options, or by another version. "
                 "Repeat that command to resume it, or delete the folder to start anew."
             )
         print(f"Resuming from {folder}", file=sys.stderr)

@@ -15,6 +15,7 @@ from cellctl.forming.height_map import HeightMap
 from cellctl.forming.mesh.rendering import Mesh, render_from_above
 from cellctl.forming.scan_files.opening import opened
 from cellctl.forming.scan_files.units import Unit, mm_per_unit
+from cellctl.training.extras import how_to_install
 
 _FIRST_FILE = re.compile(r"(.*d3plot)([a-z]{2})?", re.IGNORECASE)
 _STATE_ARRAYS = ["node_displacement", "element_shell_thickness", "element_shell_is_alive"]
@@ -55,7 +56,7 @@ def read_formed_sheet(path: Path, unit: Unit | None, pitch_mm: float, turned_ove
 
 def require_lasso() -> None:
     if find_spec("lasso") is None:
-        raise UsageError("d3plot files need the `lsdyna` extra. Install it with: uv sync --all-extras")
+        raise UsageError("d3plot files need the `lsdyna` extra. " + how_to_install("lsdyna"))
 
 
 def _read_arrays(path: Path) -> dict[str, Any]:
