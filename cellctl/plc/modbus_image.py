@@ -13,8 +13,6 @@ log = structlog.get_logger()
 
 
 class OutputImage:
-    """`registers` is indexed by the signals' own addresses, wherever a link puts their blocks."""
-
     def __init__(self, layout: ModbusLayout, values: Mapping[str, Value]) -> None:
         self._layout = layout
         self._signals = {
@@ -23,22 +21,32 @@ class OutputImage:
         self._values: dict[str, Value] = {}
         self._flags_of_misfits: set[str] = set()
         self._warned: set[str] = set()
-        self.registers = [0] * max(signal.address + signal.registers for signal in self._signals.values())
+        self._unencoded: dict[str, Value] = {}
+        self._registers = [0] * max(signal.address + signal.registers for signal in self._signals.values())
         self.update(values)
+
+    @property
+    def registers(self) -> list[int]:
+        """By the signals' own addresses. Encoded on demand, so a link that nobody reads delays no other."""
+        changes, self._unencoded = self._unencoded, {}
+        self._encode(changes)
+        return self._registers
 
     def address(self, name: str) -> int:
         return self._signals[name].address
 
     def update(self, changes: Mapping[str, Value]) -> None:
         self._values.update(changes)
-        for name, value in changes.items():
-            signal = self._signals[name]
-            self._store(signal, 0 if name in self._flags_of_misfits else value)
+        self._unencoded.update(changes)
 
     def mark_telemetry_bad(self) -> None:
         for signal in self._layout.telemetry.offsets:
             if signal.quality:
                 self.update({signal.quality: 0, signal.name: math.nan})
+
+    def _encode(self, changes: Mapping[str, Value]) -> None:
+        for name, value in changes.items():
+            self._store(self._signals[name], 0 if name in self._flags_of_misfits else value)
 
     def _store(self, signal: Signal, value: Value) -> None:
         try:
@@ -46,9 +54,9 @@ class OutputImage:
             self._flags_of_misfits.discard(signal.quality)
         except DoesNotFit as error:
             encoded = self._misfit(signal, error)
-        self.registers[signal.address : signal.address + signal.registers] = encoded
+        self._registers[signal.address : signal.address + signal.registers] = encoded
         if signal.quality:
-            self.update({signal.quality: self._values[signal.quality]})
+            self._encode({signal.quality: self._values[signal.quality]})
 
     def _misfit(self, signal: Signal, error: DoesNotFit) -> list[int]:
         if signal.name not in self._warned:
