@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cellctl.referencing.elements import Status, measure_detection, measure_detections, measure_near
+from cellctl.referencing.spoke.edges import _strongest_peaks
 from simulators.scenes.panels.render import LABELS, Element, render_panel
 from tests.referencing.helpers import CENTRE, detection, disc, picture
 
@@ -224,3 +225,11 @@ def test_a_small_round_head_is_never_made_a_hexagon(diameter_px):
 def test_pixels_of_another_type_are_refused(dtype):
     with pytest.raises(ValueError, match="uint8 or uint16"):
         measure_near(np.zeros((64, 64), dtype), 32, 32, 20)
+
+
+def test_a_peak_that_is_flat_to_the_last_bit_stays_at_its_sample():
+    slopes = np.zeros((16, 64), np.float32)
+    slopes[7:10] = np.random.default_rng(0).uniform(0.01, 2, 64)
+    slopes[7] = np.nextafter(slopes[7], np.float32(0))
+    places = _strongest_peaks(slopes, 0.1, 0.0, 0.0, np.ones((2, 64)), 0.0, 1)[0, 0, 0]
+    assert np.abs(places - 8).max() <= 0.5

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from cellctl.referencing.spoke.edges import peak_shift
 from cellctl.referencing.spoke.kernels import kernel
 from cellctl.referencing.spoke.outline import Outline, Samples
 from cellctl.referencing.spoke.rings import Radii
@@ -66,7 +67,7 @@ def _last_peak(shares: Samples) -> float:
         outside = shares[index] - (shares[index + _FLANK] + shares[index + _FLANK - 1]) / 2
         stands_out = inside + outside > 2 * PROMINENCE and min(inside, outside) > PROMINENCE / 2
         if rise > 0 and fall >= 0 and stands_out:
-            return float(index + 0.5 * (rise - fall) / (rise + fall))
+            return float(index + peak_shift(rise, fall))
     return -1.0
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cellctl.referencing.spoke.kernels import kernel
+from cellctl.referencing.spoke.kernels import kernel, shared
 from cellctl.referencing.spoke.outline import Floats, Outline, Samples
 from cellctl.referencing.spoke.sampling import ImageBytes, sample_bundles
 
@@ -48,6 +48,12 @@ class Spokes(NamedTuple):
     step_px: float
     first: float
     """How many steps from the guide's centre the first sample lies."""
+
+
+@shared
+def peak_shift(rise: float, fall: float) -> float:
+    """From a peak's sample to its parabola's vertex. On a plateau, rounding can leave no curvature at all."""
+    return min(max(0.5 * (rise - fall) / (rise + fall), -0.5), 0.5) if rise + fall else 0.0
 
 
 # Arrays are [sample, spoke] and inner loops run across the spokes without branches, to vectorise.
@@ -111,7 +117,7 @@ def _strongest_peaks(
                 if peaks[rank, spoke] > _PLACE_BITS:
                     rise = slopes[index, spoke] - slopes[index - 1, spoke]
                     fall = slopes[index, spoke] - slopes[index + 1, spoke]
-                    along, size = first + index + 0.5 * (rise - fall) / (rise + fall), sizes[rank, spoke]
+                    along, size = first + index + peak_shift(rise, fall), sizes[rank, spoke]
                 found[0, polarity, rank, spoke] = x + along * steps[0, spoke]
                 found[1, polarity, rank, spoke] = y + along * steps[1, spoke]
                 found[2, polarity, rank, spoke] = size

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cellctl.referencing.spoke.edges import Spokes
+from cellctl.referencing.spoke.edges import Spokes, peak_shift
 from cellctl.referencing.spoke.kernels import kernel
 from cellctl.referencing.spoke.outline import Floats, Outline, Samples, radial_offsets
 from cellctl.referencing.spoke.rings import Radii, Ring
@@ -107,7 +107,7 @@ def _outermost_peak(slopes: Samples, texture: float, first: int, last: int, widt
         flanks = max(sign * mean[index - width], sign * mean[index + width], 0.0)
         prominence = abs(mean[index]) - flanks
         if prominence > max(SIGNIFICANT * math.sqrt(spread) / spokes, 0.4 * abs(mean[index]), 0.05):
-            return float(index + 0.5 * (before - after) / (before + after))
+            return float(index + peak_shift(before, after))
     return -1.0
 
 
