@@ -22,6 +22,24 @@ def draw_chip(patch: Patch) -> None:
     patch.cover(curl, glints * (patch.light.panel_radiance * log_uniform(rng, 0.4, 4)))
 
 
+def draw_tight_chip(patch: Patch) -> None:
+    """A ribbon of swarf curled almost shut, whose facets mirror the lamp or the dark."""
+    rng, panel = patch.rng, patch.light.panel_radiance
+    if patch.chance(0.25):
+        aside = patch.distance_from(*direction(rng, rng.uniform(1, 1.3)))
+        patch.tint(patch.inside(aside, 0.45, 0.05), rng.uniform(0.4, 0.8))
+    width, along = rng.uniform(0.4, 0.85), patch.turn % 1
+    radius = patch.ragged(0.12, 3) + along * rng.uniform(0, 0.4)
+    curl = patch.line(radius, 1 - width / 2, width)
+    curl *= step((rng.uniform(0.45, 0.9) - along) * patch.radius_px * math.tau)
+    patch.tint(patch.shifted(curl, *direction(rng, 0.15)), rng.uniform(0.3, 1))
+    facets = profile_noise(rng, patch.turn, int(rng.uniform(6, 18))) + patch.noise(0.4) * rng.uniform(0, 1)
+    glints = step((facets - rng.uniform(0.5, 1.2)) * 4) * rng.uniform(1, 5)
+    patch.cover(
+        curl, (np.exp(np.tanh(facets) * rng.uniform(0.3, 1.3)) * rng.uniform(0.2, 0.9) + glints) * panel
+    )
+
+
 def draw_flake(patch: Patch) -> None:
     """A crumb of metal, or a place where the paint has gone."""
     rng = patch.rng

@@ -20,7 +20,7 @@ _SURFACE_SHARES: tuple[SurfaceKind, ...] = ("brushed", "painted", "carbon") * 2 
 _DECOYS = (
     *(dirt.draw_oil, dirt.draw_sealant, dirt.draw_pit, dirt.draw_chip) * 2,
     *(dirt.draw_oil, dirt.draw_sealant, dirt.draw_sealant, dirt.draw_ring_stain),
-    *(dirt.draw_pen_ring, dirt.draw_flake, dirt.draw_dent, dirt.draw_glare),
+    *(dirt.draw_pen_ring, dirt.draw_flake, dirt.draw_dent, dirt.draw_glare, dirt.draw_tight_chip),
 )
 _SMALLEST_PX = 13
 
