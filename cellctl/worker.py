@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, ParamSpec, TypeVar
@@ -32,7 +32,7 @@ class Worker:
         """A call longer than `limit_s` starves the watchdog. None is for hangs that no restart mends."""
         self.name = name
         self.limit_s = limit_s
-        self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._calls: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         self._busy_since: float | None = None
         threading.Thread(target=self._serve, name=name, daemon=True).start()
         _watched.add(self)
@@ -44,13 +44,13 @@ class Worker:
 
     def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         """Cancelling the future drops the call only if it has not begun."""
-        future: Future[T] = Future()
-        self._calls.put((future, partial(function, *args, **kwargs)))
-        return asyncio.wrap_future(future)
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._calls.put(partial(self._call, future, partial(function, *args, **kwargs)))
+        return future
 
     def give_way(self) -> None:
         """From now on, let the cycle's threads have the processor first."""
-        self._calls.put((Future(), partial(os.nice, _NICER_BY)))  # On Linux it applies to one thread.
+        self._calls.put(_lower_priority)
 
     def close(self) -> None:
         _watched.discard(self)
@@ -58,16 +58,16 @@ class Worker:
 
     def _serve(self) -> None:
         while call := self._calls.get():
-            self._call(*call)
+            call()
             del call  # It may hold a whole scan.
 
-    def _call(self, future: Future[T], function: Callable[[], T]) -> None:
-        if not future.set_running_or_notify_cancel():
+    def _call(self, future: asyncio.Future[T], function: Callable[[], T]) -> None:
+        if future.cancelled():
             return
         try:
-            future.set_result(self._timed(function))
+            _settle(future, future.set_result, self._timed(function))
         except Exception as error:
-            future.set_exception(error)
+            _settle(future, future.set_exception, error)
 
     def _timed(self, function: Callable[[], T]) -> T:
         self._busy_since = time.monotonic()
@@ -75,3 +75,17 @@ class Worker:
             return function()
         finally:
             self._busy_since = None
+
+
+def _lower_priority() -> None:
+    with suppress(OSError):
+        os.nice(_NICER_BY)  # On Linux it applies to one thread.
+
+
+def _settle(future: asyncio.Future[Any], setter: Callable[[Any], None], outcome: object) -> None:
+    def settle() -> None:
+        if not future.cancelled():
+            setter(outcome)
+
+    with suppress(RuntimeError):  # The loop has closed.
+        future.get_loop().call_soon_threadsafe(settle)

@@ -14,6 +14,8 @@ from cellctl.cell.messages import Finding
 from cellctl.records.journal import Record
 from cellctl.settings.element_class import ElementClass
 
+_PLAIN = frozenset({type(None), str, int, bool})
+
 
 def make_record(job: Job, finding: Finding, finished: datetime, context: Mapping[str, Any]) -> Record:
     """`context` has the station, inspection, recipe, versions and whether devices are simulated."""
@@ -54,14 +56,18 @@ def _timings_ms(job: Job) -> dict[str, float]:
 
 def _as_json(value: Any) -> Any:
     """The commonest types come first: a result waits for this."""
-    if value is None or type(value) in (str, int, bool):
+    if type(value) in _PLAIN:
         return value
     if isinstance(value, float):
         return round(float(value), 6) if math.isfinite(value) else None
-    if isinstance(value, Enum | str):
+    if isinstance(value, dict):
+        return {str(key): item if type(item) in _PLAIN else _as_json(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_as_json(item) for item in value]
+    if isinstance(value, (str, Enum)):
         return str(value)
     if isinstance(value, Mapping):
-        return {str(key): _as_json(item) for key, item in value.items()}
+        return _as_json(dict(value))
     if is_dataclass(value):
-        return {field.name: _as_json(getattr(value, field.name)) for field in fields(value)}
+        return _as_json({field.name: getattr(value, field.name) for field in fields(value)})
     return _as_json(value.tolist()) if hasattr(value, "tolist") else [_as_json(item) for item in value]

@@ -73,8 +73,9 @@ class ReferencingInspector:
             return Finding(Reason.BAD_PARAMETER, str(error))
         with device_faults_as_reasons(self.supervisor):
             frame = await self.camera.acquire(partial(job.reach, Step.ARMED), timeout_s * ACQUISITION_SHARE)
+        inspecting = self._worker.run(self.referencer.inspect, frame.pixels, recipe, self.camera.serial)
         job.reach(Step.ACQUIRED)
-        outcome = await self._worker.run(self.referencer.inspect, frame.pixels, recipe, self.camera.serial)
+        outcome = await inspecting
         if self._desk and recipe.manual and outcome.reason in DOUBTS and job.request.is_for_production:
             mapping = self.referencer.mapping(frame.pixels, self.camera.serial)
             assert not isinstance(mapping, str)
