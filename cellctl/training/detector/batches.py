@@ -15,6 +15,7 @@ from cellctl.referencing.detector.inputs import CELL_PX, CROP_PX, Pyramid
 from cellctl.referencing.detector.proposals import Circle, Network, propose
 from cellctl.settings.element_class import ElementClass
 from cellctl.training.detector.examples import OTHER, UNSURE, Example
+from simulators.scenes.panels.noise import direction
 
 Batch = tuple[NDArray[np.int8], NDArray[np.float32]]
 
@@ -24,6 +25,9 @@ _COUNTERSINK = ElementClass.COUNTERSINK.code - 1
 _HOLES = ElementClass.DRILL.code - 1, _COUNTERSINK
 _HOLE_WEIGHT = 3.5
 """Small holes look much like dirt, and only the verifier can tell them apart."""
+_ASIDE_SHARE = 0.2
+_ASIDE_DIAMETERS = 0.08, 0.27
+"""Proposals lie twice as far from real holes as from rendered ones, and further from oblique ones."""
 _DISTANT_SHARE = 0.12
 _DISTANT_PX = 8, 17
 _MOST_OVERSIZE = 2.2
@@ -148,6 +152,12 @@ class Source:
             if label != OTHER or _is_nothing(Circle(x_px, y_px, diameter_px * oversize), example.marks):
                 correction[2] = -math.log(oversize)
         axes = _random_axes(rng, self._stretch) * (diameter_px / math.exp(correction[2]))
+        if rng.random() < _ASIDE_SHARE:
+            aside = direction(rng, rng.uniform(*_ASIDE_DIAMETERS))
+            if label != OTHER or _is_nothing(
+                Circle(*((x_px, y_px) - axes @ aside), diameter_px), example.marks
+            ):
+                correction[:2] = aside
         right_px, down_px = axes @ correction[:2]
         crop = inputs.crop(Pyramid(example.image), x_px - right_px, y_px - down_px, axes)
         if distant_px and distant_px < diameter_px:

@@ -41,7 +41,9 @@ def proposer_loss(outputs: dict[str, Tensor], targets: Tensor) -> Tensor:
     present, weight, circle = targets[..., 0], targets[..., 1], targets[..., 2:]
     logit = outputs["presence"][..., 0]
     focal = ops.binary_crossentropy(present, logit, from_logits=True) * (present - ops.sigmoid(logit)) ** 2
-    misplaced = ops.sum(ops.abs(outputs["circle"] - circle) * ops.array((0.3, 0.3, 1.5)), axis=-1)
+    error = ops.abs(outputs["circle"] - circle)
+    # The verifier's crop scales with the circle, so a pixel's error weighs more on a small one.
+    misplaced = 0.5 * ops.sum(error[..., :2], axis=-1) / ops.exp(circle[..., 2]) + 1.5 * error[..., 2]
     return ops.sum(weight * (focal + present * misplaced)) / ops.cast(ops.shape(targets)[0], "float32")
 
 

@@ -6,16 +6,13 @@ import numpy as np
 
 from simulators.scenes.panels.canvas import Patch
 from simulators.scenes.panels.light import Material, metal
-from simulators.scenes.panels.noise import direction, log_uniform, profile_noise, step
+from simulators.scenes.panels.noise import Field, direction, log_uniform, profile_noise, step
 
 
 def draw_chip(patch: Patch) -> None:
     """A curl of swarf."""
     rng = patch.rng
-    width, arc = rng.uniform(0.18, 0.5), rng.uniform(0.25, 0.97)
-    along = patch.turn % 1
-    radius = patch.ragged(0.08, 3) + along * rng.uniform(0, 0.3)
-    curl = patch.line(radius, 1 - width / 2, width) * step((arc - along) * patch.radius_px * math.tau)
+    curl = _curl(patch, width=rng.uniform(0.18, 0.5), arc=rng.uniform(0.25, 0.97), ragged=0.08, spiral=0.3)
     patch.tint(patch.shifted(curl, *direction(rng, 0.15)), rng.uniform(0.4, 1))
     twist = np.tanh(profile_noise(rng, patch.turn, int(rng.uniform(6, 30))) * rng.uniform(0.7, 4))
     glints = np.exp(twist * rng.uniform(0.1, 1.6))
@@ -28,16 +25,19 @@ def draw_tight_chip(patch: Patch) -> None:
     if patch.chance(0.25):
         aside = patch.distance_from(*direction(rng, rng.uniform(1, 1.3)))
         patch.tint(patch.inside(aside, 0.45, 0.05), rng.uniform(0.4, 0.8))
-    width, along = rng.uniform(0.4, 0.85), patch.turn % 1
-    radius = patch.ragged(0.12, 3) + along * rng.uniform(0, 0.4)
-    curl = patch.line(radius, 1 - width / 2, width)
-    curl *= step((rng.uniform(0.45, 0.9) - along) * patch.radius_px * math.tau)
+    curl = _curl(patch, width=rng.uniform(0.4, 0.85), arc=rng.uniform(0.45, 0.9), ragged=0.12, spiral=0.4)
     patch.tint(patch.shifted(curl, *direction(rng, 0.15)), rng.uniform(0.3, 1))
     facets = profile_noise(rng, patch.turn, int(rng.uniform(6, 18))) + patch.noise(0.4) * rng.uniform(0, 1)
     glints = step((facets - rng.uniform(0.5, 1.2)) * 4) * rng.uniform(1, 5)
     patch.cover(
         curl, (np.exp(np.tanh(facets) * rng.uniform(0.3, 1.3)) * rng.uniform(0.2, 0.9) + glints) * panel
     )
+
+
+def _curl(patch: Patch, width: float, arc: float, ragged: float, spiral: float) -> Field:
+    along = patch.turn % 1
+    radius = patch.ragged(ragged, 3) + along * patch.rng.uniform(0, spiral)
+    return patch.line(radius, 1 - width / 2, width) * step((arc - along) * patch.radius_px * math.tau)
 
 
 def draw_flake(patch: Patch) -> None:

@@ -35,7 +35,7 @@ class Scene:
 
 def random_scene(rng: Generator, height_px: int, width_px: int) -> Scene:
     unit_px = log_uniform(rng, 0.11, 0.46) * min(height_px, width_px)
-    in_hangar = rng.random() < 0.12
+    in_hangar = rng.random() < 0.17
     light = Light(rng, "room" if in_hangar else pick(rng, ("ring", "dome", "side", "room")))
     surface: SurfaceKind = "painted" if in_hangar else pick(rng, _SURFACE_SHARES)
     material, radiance = make_surface(rng, surface, light, (height_px, width_px), unit_px)
@@ -46,7 +46,8 @@ def random_scene(rng: Generator, height_px: int, width_px: int) -> Scene:
     )
     for draw, probability in (
         (markings.draw_scratches, 0.5),
-        (markings.draw_seam, 0.25),
+        (markings.draw_seam, 0.6 if in_hangar else 0.25),
+        (markings.draw_seam, 0.25 if in_hangar else 0.0),
         (markings.draw_lettering, 0.12),
     ):
         if rng.random() < probability:
