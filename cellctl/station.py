@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import structlog
 
-from cellctl.allocator import keep_freed_memory
 from cellctl.cell.acquisition import camera_options
 from cellctl.cell.alarms.active import Alarms
 from cellctl.cell.cell import Cell
@@ -200,7 +199,6 @@ class Station:
             password = settings.gocator.password.read() if settings.gocator.password else None
         except SecretError as error:
             raise UsageError(f"the Gocator's password: {error}") from None
-        keep_freed_memory()
         gocator = Gocator(
             GocatorOptions(**settings.gocator.model_dump(exclude={"password"}), password=password)
         )

@@ -10,7 +10,6 @@ from benchmarks.inputs import part_scan
 from benchmarks.report import Row, against
 from benchmarks.suite import Run
 from benchmarks.timing import cpu_ms
-from cellctl.allocator import keep_freed_memory
 from cellctl.examples import EXAMPLES
 from cellctl.forming.inspect import PartJudge
 from cellctl.forming.network.classifier import Classifier
@@ -23,8 +22,6 @@ PARTS = {"good parts": (None, None), "defective parts": ("crack", "wrinkle")}
 
 
 def warm_judge() -> PartJudge:
-    """As a station and `cellctl judge` set it up."""
-    keep_freed_memory()
     judge = PartJudge(load_reference(EXAMPLES / "example_part.reference"), Judging(), Classifier())
     judge.warm_up()
     return judge

@@ -1,15 +1,13 @@
 """The `cellctl` command."""
 
-import atexit
 import importlib
 import os
 import pkgutil
 import sys
-import threading
-from contextlib import suppress
 
 from cellctl.cli import commands
 from cellctl.cli.app import app, arrange_help
+from cellctl.cli.exiting import orderly_exit
 from cellctl.cli.files import report
 from cellctl.errors import CellctlError, UsageError
 from cellctl.settings.problems import StationFileError
@@ -22,14 +20,8 @@ def use_one_blas_thread() -> None:
 
 def main() -> None:
     use_one_blas_thread()
-    status = 1
-    # Registered first, so that it runs after the other exit handlers.
-    atexit.register(lambda: _skip_teardown_under_threads(status))
-    try:
+    with orderly_exit():
         run_command()
-    except SystemExit as leaving:
-        status = leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
-        raise
 
 
 def run_command() -> None:
@@ -45,12 +37,3 @@ def run_command() -> None:
     except (CellctlError, OSError) as error:
         report(error)
         sys.exit(1)
-
-
-def _skip_teardown_under_threads(status: int) -> None:
-    """A worker that returns from LiteRT or OpenCV while the interpreter is torn down aborts the process."""
-    if any(thread.daemon for thread in threading.enumerate()):
-        for stream in sys.stdout, sys.stderr:
-            with suppress(OSError, ValueError):
-                stream.flush()
-        os._exit(status)

@@ -1,7 +1,8 @@
 """Commands that take files or folders."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import typer
@@ -35,16 +36,27 @@ def report(error: Exception) -> None:
         print(error, file=sys.stderr)
 
 
-def process_each(files: Iterable[Path], process: Callable[[Path], None]) -> None:
-    """Report a bad file and carry on; exit with status 1 at the end if there was one."""
-    failed = False
-    for file in files:
-        try:
-            process(file)
-        except BrokenPipeError:
-            raise
-        except (CellctlError, OSError) as error:
-            report(error)
-            failed = True
-    if failed:
+@contextmanager
+def carrying_on() -> Iterator[Callable[[Exception], None]]:
+    """Gives a function that reports a bad file. If it is called, the command ends with status 1."""
+    has_failed = False
+
+    def report_bad_file(error: Exception) -> None:
+        nonlocal has_failed
+        has_failed = True
+        report(error)
+
+    yield report_bad_file
+    if has_failed:
         raise typer.Exit(1)
+
+
+def process_each(files: Iterable[Path], process: Callable[[Path], None]) -> None:
+    with carrying_on() as report_bad_file:
+        for file in files:
+            try:
+                process(file)
+            except BrokenPipeError:
+                raise
+            except (CellctlError, OSError) as error:
+                report_bad_file(error)

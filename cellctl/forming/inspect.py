@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from cellctl.allocator import keep_freed_memory
 from cellctl.forming.checks.cracks import second_look
 from cellctl.forming.checks.defects import NOTED_FROM, Defect, DefectKind
 from cellctl.forming.checks.geometry import Geometry, examine, steady_deviation_mm
@@ -73,6 +74,7 @@ class PartJudge:
     """One part, judged one way. Not thread-safe."""
 
     def __init__(self, reference: Reference, judging: Judging, classifier: Classifier) -> None:
+        keep_freed_memory()
         self.reference = reference
         self._classifier, self._network = classifier, judging.network
         set_limits = judging.limits.model_dump(exclude_none=True, exclude={"min_valid_share"})

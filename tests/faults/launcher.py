@@ -3,7 +3,6 @@
 Each line on standard input is an order, as a JSON list; each is confirmed by a line on standard output.
 """
 
-import atexit
 import datetime
 import json
 import os
@@ -14,8 +13,8 @@ import time
 from pathlib import Path
 
 from cellctl.cell.job import Step
-from cellctl.cli import _skip_teardown_under_threads
 from cellctl.cli.daemon import hangups, serve
+from cellctl.cli.exiting import orderly_exit
 from cellctl.cli.lifetime import run_until_stopped
 from cellctl.logs import configure_logs
 from cellctl.records.journal import Journal
@@ -133,9 +132,6 @@ async def main(file, state_dir, camera_address):
 
 
 if __name__ == "__main__":
-    status = 1
-    # As the `cellctl` command ends.
-    atexit.register(lambda: _skip_teardown_under_threads(status))
-    configure_logs()
-    run_until_stopped(main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]))
-    status = 0
+    with orderly_exit():
+        configure_logs()
+        run_until_stopped(main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]))

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cellctl.cli.app import evaluate
-from cellctl.cli.files import expand, report
+from cellctl.cli.files import carrying_on, expand
 from cellctl.errors import UsageError
 from cellctl.settings.referencing import DEFAULT_THRESHOLD
 
@@ -46,21 +46,22 @@ def evaluate_detector(
     if out:
         require_train_extra("matplotlib")
         out.mkdir(parents=True, exist_ok=True)
-    dataset = Dataset(expand(images or [], IMAGE_SUFFIXES), report)
-    evaluation = Evaluation(threshold)
-    if folds:
-        require_train_extra()
-        from cellctl.training.detector.cross_validation import cross_validate
+    with carrying_on() as report_bad_file:
+        dataset = Dataset(expand(images or [], IMAGE_SUFFIXES), report_bad_file)
+        evaluation = Evaluation(threshold)
+        if folds:
+            require_train_extra()
+            from cellctl.training.detector.cross_validation import cross_validate
 
-        cross_validate(dataset, folds, make_plan(starting_weights(model), steps, own_images=True), evaluation)
-    else:
-        detector = Detector(model)
-        examples = dataset.examples() if images else unseen_scenes(rendered)
-        for example in Progress("Evaluating", len(dataset.files) or rendered).track(examples):
-            evaluation.add(example, detector)
-    figures = evaluation.figures()
-    print(json.dumps(figures) if as_json else as_markdown(figures))
-    if out:
-        write_report(figures, out)
-    if not dataset.is_whole:
-        raise typer.Exit(1)
+            cross_validate(
+                dataset, folds, make_plan(starting_weights(model), steps, own_images=True), evaluation
+            )
+        else:
+            detector = Detector(model)
+            examples = dataset.examples() if images else unseen_scenes(rendered)
+            for example in Progress("Evaluating", len(dataset.label_files) or rendered).track(examples):
+                evaluation.add(example, detector)
+        figures = evaluation.figures()
+        print(json.dumps(figures) if as_json else as_markdown(figures))
+        if out:
+            write_report(figures, out)

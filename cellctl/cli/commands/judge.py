@@ -48,7 +48,6 @@ def judge(
     """Judge scans of drawn parts against a taught reference."""
     judging = _judging(limit or [], mask or [])
 
-    from cellctl.allocator import keep_freed_memory
     from cellctl.forming.heat_map import render_heat_map
     from cellctl.forming.inspect import PartJudge
     from cellctl.forming.network.classifier import Classifier
@@ -57,7 +56,6 @@ def judge(
     from cellctl.referencing.images import write_png
 
     files = expand(scans, SCAN_SUFFIXES)
-    keep_freed_memory()
     part_judge = PartJudge(load_reference(reference), judging, Classifier(model))
     pictures = picture_paths(files, heatmap) if heatmap else {}
     part_judge.warm_up()

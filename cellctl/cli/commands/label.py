@@ -21,13 +21,14 @@ def label(
     from cellctl.referencing.detector.proposals import Circle
     from cellctl.referencing.elements import measure_elements
     from cellctl.referencing.images import IMAGE_SUFFIXES, read_image
-    from cellctl.training.detector.labels import LabelOwners, write_labels
+    from cellctl.training.detector.labels import LabelOwners, label_file, write_labels
 
     detector = Detector(model)
     owners = LabelOwners()
 
     def propose(file: Path) -> None:
-        target = owners.label_file(file)
+        target = label_file(file)
+        owners.claim(target, file)
         if file.exists() and target.exists() and not overwrite:
             print(f"{target}: kept")
             return

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cellctl.cli.app import app
+from cellctl.cli.files import carrying_on
 from cellctl.cli.options import JsonLines, StateDir, StationFile
 from cellctl.cli.record_options import Last, Serials, Since, Until, Verdicts, parse_moment
 from cellctl.errors import CellctlError, UsageError
@@ -40,8 +41,8 @@ def replay(
     )
     station = load_station(station_file)
     state_dir = state_dir or station.state_dir
-    tally, has_failed = Tally(), False
-    with reading(state_dir) as journal:
+    tally = Tally()
+    with carrying_on() as report_bad_file, reading(state_dir) as journal:
         replayer = Replayer(station, state_dir)
         for (text,) in rows_of(journal, selection.record_ids(journal), RECORD_JSON):
             try:
@@ -49,20 +50,17 @@ def replay(
             except NotReplayable as why:
                 tally.skipped[str(why)] += 1
             except CellctlError as error:
-                print(error, file=sys.stderr)
+                report_bad_file(error)
                 tally.skipped["have a file which cannot be read"] += 1
-                has_failed = True
             else:
                 tally.add(replayed, beyond_mm)
                 if json_lines:
                     print(json.dumps(replayed.as_json(beyond_mm)))
                 elif replayed.is_changed(beyond_mm):
                     print(_in_words(replayed, beyond_mm))
-    print("\n".join(tally.lines()), file=sys.stderr if json_lines else sys.stdout)
-    if not tally.replayed:
-        raise CellctlError("no record that fits this choice could be replayed")
-    if has_failed:
-        raise typer.Exit(1)
+        print("\n".join(tally.lines()), file=sys.stderr if json_lines else sys.stdout)
+        if not tally.replayed:
+            raise CellctlError("no record that fits this choice could be replayed")
 
 
 def _in_words(replayed: "Replayed", beyond_mm: float) -> str:

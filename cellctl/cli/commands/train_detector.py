@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from cellctl.cli.app import train
-from cellctl.cli.files import expand, report
+from cellctl.cli.files import carrying_on, expand
 from cellctl.errors import UsageError
 
 
@@ -48,15 +48,14 @@ def train_detector(
     require_train_extra()
     weights = None if from_nothing else starting_weights(start)
     plan = make_plan(weights, steps, own_images=bool(images), seed=seed, crops=batch)
-    dataset = Dataset(expand(images or [], IMAGE_SUFFIXES), report)
-    own = [example.reduced() for example in dataset.examples()]
-    public = training_examples(public_photographs) if public_photographs else []
+    with carrying_on() as report_bad_file:
+        dataset = Dataset(expand(images or [], IMAGE_SUFFIXES), report_bad_file)
+        own = [example.reduced() for example in dataset.examples()]
+        public = training_examples(public_photographs) if public_photographs else []
 
-    from cellctl.training.detector import training
+        from cellctl.training.detector import training
 
-    with checkpoint_folder(out, plan, own + public) as checkpoints:
-        training.train(plan, own + public, out, checkpoints)
-        card = write_card(out, plan, own, public)
-    print(f"Wrote {out} and its card, {card}")
-    if not dataset.is_whole:
-        raise typer.Exit(1)
+        with checkpoint_folder(out, plan, own + public) as checkpoints:
+            training.train(plan, own + public, out, checkpoints)
+            card = write_card(out, plan, own, public)
+        print(f"Wrote {out} and its card, {card}")

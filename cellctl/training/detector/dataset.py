@@ -16,29 +16,27 @@ class Dataset:
 
     def __init__(self, images: Sequence[Path], report: Callable[[Exception], None]) -> None:
         """An image that cannot be read is reported once, and left out from then on."""
-        self.files = [image for image in images if label_file(image).is_file()]
-        self.is_whole = True
         self._report = report
-        if images and not self.files:
+        self.label_files = {image: file for image in images if (file := label_file(image)).is_file()}
+        if images and not self.label_files:
             raise CellctlError(
                 f"no image has labels, such as {label_file(images[0])}; `cellctl label` proposes some"
             )
         owners = LabelOwners()
-        for image in self.files:
-            owners.label_file(image)
-        if unlabelled := len(images) - len(self.files):
+        for image, file in self.label_files.items():
+            owners.claim(file, image)
+        if unlabelled := len(set(images)) - len(self.label_files):
             print(f"Leaving out {unlabelled} images that have no label file", file=sys.stderr)
 
     def examples(self, part: slice = slice(None)) -> Iterator[Example]:
-        for file in self.files[part]:
+        for file, labelled_in in list(self.label_files.items())[part]:
             try:
                 image = read_image(file)
             except (CellctlError, OSError) as error:
                 self._report(error)
-                self.files.remove(file)
-                self.is_whole = False
+                del self.label_files[file]
+                if not self.label_files:
+                    raise CellctlError("none of the labelled images could be read") from None
                 continue
-            labels = read_labels(label_file(file), image.shape)
+            labels = read_labels(labelled_in, image.shape)
             yield Example(image, as_marks([(CLASSES.index(known), *circle) for known, circle in labels]))
-        if not (self.files or self.is_whole):
-            raise CellctlError("none of the labelled images could be read")

@@ -44,11 +44,9 @@ class LabelOwners:
     def __init__(self) -> None:
         self._owners: dict[Path, Path] = {}
 
-    def label_file(self, image: Path) -> Path:
-        file = label_file(image)
+    def claim(self, file: Path, image: Path) -> None:
         if (owner := self._owners.setdefault(file, image)) != image:
             raise CellctlError(f"{image}: would share {file} with {owner.name}; rename one")
-        return file
 
 
 def class_names(labels: Path) -> list[str]:
