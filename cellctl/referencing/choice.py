@@ -1,6 +1,7 @@
 """Which element a request means, and whether it is fit to be the reference. Never a guess."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from cellctl.referencing.calibration.model import Millimetres
@@ -36,13 +37,19 @@ def distance_from_window_mm(recipe: ReferencingRecipe, x_mm: float, y_mm: float)
 
 
 def choose(candidates: list[Candidate], recipe: ReferencingRecipe) -> Choice:
-    """A candidate scored under the recipe's threshold cannot be chosen, but can make another doubtful."""
+    """What scores too low, may be dirt or is more likely of another class is never chosen, but is a rival."""
     inside = [c for c in candidates if distance_from_window_mm(recipe, c.size.x_mm, c.size.y_mm) <= 0]
     sure = [c for c in inside if _is_sure(c, recipe)]
-    possible = [c for c in inside if _could_match(c, recipe) and (c.element.rim or _is_sure(c, recipe))]
-    if len(possible) > 1:
-        places = ", ".join(f"({c.size.x_mm:.2f}, {c.size.y_mm:.2f})" for c in possible[:4])
-        return Choice(Reason.TWO_ELEMENTS, f"{len(possible)} elements could match, at {places} mm")
+    credible = [c for c in inside if c.element.rim or _is_sure(c, recipe)]
+    possible = [c for c in credible if _could_match(c, recipe)]
+    rivals = [c for c in credible if _could_match(_given_the_benefit_of_doubt(c, recipe), recipe)]
+    if possible and len(rivals) > 1:
+        places = ", ".join(
+            f"{c.element.element_class} at ({c.size.x_mm:.2f}, {c.size.y_mm:.2f})" for c in rivals[:4]
+        )
+        return Choice(Reason.TWO_ELEMENTS, f"{len(rivals)} elements could match: {places} mm")
+    if possible and possible[0].element.may_be_dirt:
+        return Choice(Reason.NO_ELEMENT, "the only match is small and ragged, and may be dirt")
     if possible and not _is_sure(possible[0], recipe):
         return Choice(
             Reason.NO_ELEMENT, f"the only match scores {possible[0].element.score:.2f}, under the threshold"
@@ -63,7 +70,14 @@ def _passed(candidate: Candidate) -> tuple[Reason, str]:
 
 
 def _is_sure(candidate: Candidate, recipe: ReferencingRecipe) -> bool:
-    return (candidate.element.score or 0.0) >= recipe.threshold
+    return (candidate.element.score or 0.0) >= recipe.threshold and not candidate.element.may_be_dirt
+
+
+def _given_the_benefit_of_doubt(candidate: Candidate, recipe: ReferencingRecipe) -> Candidate:
+    """With the wanted class, if the detector cannot rule that out."""
+    if recipe.element_class not in candidate.element.possible_classes:
+        return candidate
+    return candidate._replace(element=replace(candidate.element, element_class=recipe.element_class))
 
 
 def _could_match(candidate: Candidate, recipe: ReferencingRecipe) -> bool:

@@ -1,6 +1,6 @@
 """From an image to measured elements: the detector proposes, and Spoke confirms and measures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -21,7 +21,6 @@ EXACT_EDGE = 0.005
 """A machined edge scatters about its outline by less than this share of the radius."""
 DIRT_SIZE = 0.6
 """As a share of the largest element whose edge is exact."""
-POSSIBLY_HEXAGONAL = 0.015
 CORNERS_SHOW_PX = 90
 """A hexagon fits any smaller disc too."""
 _ROUND_HEADS = frozenset({ElementClass.RIVET, ElementClass.PROTRUDING_RIVET, ElementClass.SCREW})
@@ -45,6 +44,9 @@ class Element:
     """Present if the element is measured."""
     bore: Rim | None = None
     """A countersink's, if it could be measured."""
+    possible_classes: frozenset[ElementClass] = frozenset()
+    """Those that the detector cannot rule out."""
+    may_be_dirt: bool = False
 
     @property
     def x_px(self) -> float:
@@ -86,7 +88,8 @@ class Element:
 def measure_elements(image: Image, detector: Detector, threshold: float = DEFAULT_THRESHOLD) -> list[Element]:
     """Every element in the image, best score first."""
     image = np.ascontiguousarray(image)
-    return measure_detections(image, detector.detect(image, threshold))
+    elements = measure_detections(image, detector.detect(image, threshold))
+    return [element for element in elements if not element.may_be_dirt]
 
 
 def measure_detections(image: Image, detections: list[Detection]) -> list[Element]:
@@ -102,18 +105,19 @@ def measure_detections(image: Image, detections: list[Detection]) -> list[Elemen
             elements.append(element)
             kept.add(circle)
             largest_px = max(largest_px, circle.diameter_px)
-    return _without_dirt(elements)
+    return _with_dirt_marked(elements)
 
 
-def _without_dirt(elements: list[Element]) -> list[Element]:
+def _with_dirt_marked(elements: list[Element]) -> list[Element]:
     """A round drop may look like a small element. But where the picture shows exact edges, it has none."""
     exact_px = max((element.diameter_px for element in elements if element.has_exact_edge), default=0.0)
     return [
         element
-        for element in elements
         if element.has_exact_edge
         or (element.score or 0.0) >= CERTAIN
         or element.diameter_px >= DIRT_SIZE * exact_px
+        else replace(element, may_be_dirt=True)
+        for element in elements
     ]
 
 
@@ -129,12 +133,14 @@ def measure_detection(image: Image, detection: Detection) -> Element:
         element_class = ElementClass.HEXAGON
     else:
         rim = find_rim(pixels, start, element_class)
-    return _element(pixels, start, rim, bore, element_class, float(detection.score))
+    return _element(pixels, start, rim, bore, element_class, detection)
 
 
 def _overlooked_hexagon(image: ImageBytes, start: Outline, detection: Detection) -> Rim | None:
     """Corners that mirror the panel can be too faint for the detector, which then sees only the chamfer."""
-    is_possible = detection.element_class in _ROUND_HEADS and detection.hexagon_chance >= POSSIBLY_HEXAGONAL
+    is_possible = (
+        detection.element_class in _ROUND_HEADS and ElementClass.HEXAGON in detection.possible_classes
+    )
     if not is_possible or start.diameter < CORNERS_SHOW_PX:
         return None
     rim = find_hexagon(image, start.resized(1.05 * start.radius), MIN_SUPPORT_UNEXPECTED)
@@ -157,14 +163,19 @@ def _element(
     rim: Rim | None,
     bore: Rim | None,
     element_class: ElementClass | None,
-    score: float | None,
+    detection: Detection | None,
 ) -> Element:
     outline = rim.outline if rim else start
     reach_x, reach_y = outline.half_extent
     height, width, _ = image.shape
+    status = Status.MEASURED
     if not (reach_x <= outline.x <= width - 1 - reach_x and reach_y <= outline.y <= height - 1 - reach_y):
-        return Element(element_class, score, Status.CLIPPED, outline)
-    if rim is None:
-        rough = outline._replace(x=bore.outline.x, y=bore.outline.y) if bore else outline
-        return Element(element_class, score, Status.UNCONVERGED, rough, bore=bore)
-    return Element(element_class, score, Status.MEASURED, outline, rim, bore)
+        status, rim, bore = Status.CLIPPED, None, None
+    elif rim is None:
+        status = Status.UNCONVERGED
+        outline = outline._replace(x=bore.outline.x, y=bore.outline.y) if bore else outline
+    if detection is None:
+        return Element(element_class, None, status, outline, rim, bore)
+    return Element(
+        element_class, float(detection.score), status, outline, rim, bore, detection.possible_classes
+    )

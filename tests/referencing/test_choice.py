@@ -1,6 +1,7 @@
 """The detector's part is played by the test, so that each rule is met exactly. Spoke is the real one."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -15,6 +16,9 @@ ONE = picture(140, (disc(96, LEFT), 20))
 TWO = picture(140, (disc(96, LEFT), 20), (disc(96, RIGHT), 20))
 UNEQUAL = picture(140, (disc(96, LEFT), 20), (disc(130, RIGHT), 20))
 AT_LEFT, AT_RIGHT = detection("D", *LEFT, 100), detection("D", *RIGHT, 100)
+RIVET_OR_HOLE = replace(detection("R", *LEFT, 100), possible_classes={"R", "D"})
+HOLE_AND_SPOT = picture(140, (disc(150, LEFT), 10), (disc(60, RIGHT, sides=7), 20))
+LARGE, SPOT = detection("D", *LEFT, 150, 1.0), detection("D", *RIGHT, 58, 0.8)
 HOLE = {"element_class": "D", "diameter_mm": 4.8}
 
 
@@ -76,6 +80,9 @@ INVALID = {
     "two and no match": (TWO, [AT_LEFT, AT_RIGHT], {"element_class": "R"}, Reason.NO_ELEMENT),
     "two": (TWO, [AT_LEFT, AT_RIGHT], HOLE, Reason.TWO_ELEMENTS),
     "weak rival with edges": (TWO, [AT_LEFT, detection("D", *RIGHT, 100, 0.5)], HOLE, Reason.TWO_ELEMENTS),
+    "rival of doubtful class": (TWO, [RIVET_OR_HOLE, AT_RIGHT], HOLE, Reason.TWO_ELEMENTS),
+    "rival that may be dirt": (HOLE_AND_SPOT, [LARGE, SPOT], {}, Reason.TWO_ELEMENTS),
+    "match that may be dirt": (HOLE_AND_SPOT, [LARGE, SPOT], {"diameter_mm": 2.9}, Reason.NO_ELEMENT),
     "socket of a doubtful screw": (
         picture(140, (disc(200, LEFT), 220), (disc(50, LEFT), 20)),
         [detection("D", *LEFT, 50), detection("S", *LEFT, 200, 0.6)],

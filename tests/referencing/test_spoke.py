@@ -203,7 +203,7 @@ def test_nothing_is_left_to_compile_after_loading(pytestconfig):
 @pytest.mark.parametrize(("corners_grey", "label", "diameter_px"), [(120, "Hx", 240), (140, "R", 196)])
 def test_faint_corners_make_a_hexagon_of_a_round_head(corners_grey, label, diameter_px):
     image = picture(140, (disc(240, sides=6), corners_grey), (disc(196), 220))
-    element = measure_detection(image, replace(detection("R", *CENTRE, 205), hexagon_chance=0.1))
+    element = measure_detection(image, replace(detection("R", *CENTRE, 205), possible_classes={"Hx"}))
     assert element.element_class == label
     assert element.diameter_px == pytest.approx(diameter_px, abs=1)
 
@@ -212,12 +212,12 @@ def test_faint_corners_make_a_hexagon_of_a_round_head(corners_grey, label, diame
 def test_a_doubtful_ragged_spot_beside_an_exact_hole_is_dirt(lobes, score, count):
     image = picture(140, (disc(200), 10), (disc(60, (60, 330), sides=lobes), 20))
     found = measure_detections(image, [detection("D", *CENTRE, 200, 1.0), detection("D", 60, 330, 58, score)])
-    assert len(found) == count
+    assert sum(not element.may_be_dirt for element in found) == count
 
 
 @pytest.mark.parametrize("diameter_px", [20, 30, 50])
 def test_a_small_round_head_is_never_made_a_hexagon(diameter_px):
-    doubtful = replace(detection("R", *CENTRE, diameter_px), hexagon_chance=0.3)
+    doubtful = replace(detection("R", *CENTRE, diameter_px), possible_classes={"Hx"})
     assert measure_detection(picture(140, (disc(diameter_px), 220)), doubtful).element_class == "R"
 
 

@@ -7,6 +7,7 @@ each at one standard size, and gives its class, its score and a better circle. B
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ CORRECTION_UNIT = 0.1
 """The verifier's corrections are in this share of the diameter."""
 
 CERTAIN = 0.96
+_POSSIBLE = 0.015
 _HOPELESS = 0.12
 _IN_DOUBT = 0.4, 0.9
 _LARGE_CORRECTION = 0.12
@@ -49,8 +51,8 @@ class Detection:
     x_px: float
     y_px: float
     diameter_px: float
-    hexagon_chance: float = 0.0
-    """The probability of Hx, whichever class is the likeliest."""
+    possible_classes: frozenset[ElementClass] = frozenset()
+    """Those that the detector cannot rule out."""
     hole: Circle | None = None
     """For a countersink in doubt: the drilled hole within it, if that is certain."""
 
@@ -105,8 +107,8 @@ class Detector:
             shares = (shares + second_shares) / 2
             if _is_in_doubt(shares):
                 shares, circle = self._look_closely(pyramid, circle, second_shares)
-        hexagon_chance = float(shares[CLASSES.index(ElementClass.HEXAGON)])
-        return Detection(CLASSES[int(shares[:-1].argmax())], _score(shares), *circle, hexagon_chance)
+        possible = frozenset(compress(CLASSES, shares >= _POSSIBLE))
+        return Detection(CLASSES[int(shares[:-1].argmax())], _score(shares), *circle, possible)
 
     def _look_closely(
         self, pyramid: Pyramid, circle: Circle, shares: NDArray[Any]
