@@ -7,10 +7,11 @@ from typing import Any
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 
 from cellctl.errors import CellctlError
-from cellctl.image_size import stated_size
+from cellctl.image_headers import stated_size, with_alpha_ignored
 
 Image = NDArray[Any]
 """Two dimensions of uint8, or of uint16 using the full range."""
@@ -55,8 +56,15 @@ def _decode(path: Path) -> Image:
         content = path.read_bytes()
     except OSError as error:
         raise CellctlError(f"{path}: {error.strerror}") from error
+    is_jpeg = content.startswith(b"\xff\xd8")
     with suppress(ValueError):
-        _check_size(path, *(_jpeg_size(content) if content.startswith(b"\xff\xd8") else stated_size(content)))
+        _check_size(path, *(_jpeg_size(content) if is_jpeg else stated_size(content)))
+    if is_jpeg:
+        _check_jpeg_is_whole(path, content)
+    try:
+        content = with_alpha_ignored(content)
+    except ValueError as error:
+        raise CellctlError(f"{path}: {error}") from None
     # The decoders would add their own lines to the one message below.
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     try:
@@ -66,6 +74,15 @@ def _decode(path: Path) -> Image:
     if image is None:
         raise CellctlError(f"{path}: not a PNG, JPEG, BMP or TIFF image, or a damaged one")
     return image
+
+
+def _check_jpeg_is_whole(path: Path, content: bytes) -> None:
+    """OpenCV decodes past a gap in the data, which shifts the rest of the picture."""
+    try:
+        simplejpeg.decode_jpeg(content, "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as error:
+        if str(error).startswith(("Corrupt", "Premature")):
+            raise CellctlError(f"{path}: a damaged image ({error})") from None
 
 
 def _jpeg_size(content: bytes) -> tuple[int, int]:

@@ -25,7 +25,20 @@ def palette_bmp():
     return header + palette + (255 - GREY[::-1]).tobytes()
 
 
+def tiff_with_alpha(*channels):
+    """Uncompressed, in one strip, with straight alpha as image editors save it."""
+    pixels = np.dstack(channels)
+    bits, samples = 8 * pixels.itemsize, len(channels)
+    tags = {256: 400, 257: 400, 258: bits, 262: 2 if samples > 2 else 1, 273: 8, 277: samples, 338: 2}
+    entries = b"".join(struct.pack("<HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    header = struct.pack("<4sI", b"II*\0", 8 + pixels.nbytes)
+    return header + pixels.tobytes() + struct.pack("<H", len(tags)) + entries + bytes(4)
+
+
 FORMS = {
+    "translucent.tif": tiff_with_alpha(GREY, GREY, GREY, GREY // 2),
+    "translucent grey.tif": tiff_with_alpha(GREY, GREY // 2),
+    "translucent 16.tif": tiff_with_alpha(WIDE * 257, WIDE * 257, WIDE * 257, WIDE),
     "grey.bmp": encoded(".bmp", GREY),
     "palette.bmp": palette_bmp(),
     "colour.TIF": encoded(".tif", cv2.cvtColor(GREY, cv2.COLOR_GRAY2BGR)),
@@ -63,6 +76,8 @@ BAD = {
     "text": (b"hello", "not a PNG"),
     "cut png": (encoded(".png", GREY)[:5000], "damaged"),
     "cut jpeg": (encoded(".jpg", GREY)[:5000], "damaged"),
+    "jpeg with a gap": (encoded(".jpg", GREY)[:3000] + encoded(".jpg", GREY)[3700:], "damaged"),
+    "16-bit grey and alpha": (tiff_with_alpha(WIDE << 4, WIDE), "save it without alpha"),
     "tiny": (encoded(".bmp", GREY[:3]), "400 x 3 px"),
     "huge": (encoded(".png", GREY)[:16] + struct.pack(">II", 30000, 30000), "30000 x 30000 px"),
     "huge jpeg": (b"\xff\xd8\xff\xc0" + struct.pack(">HBHH", 11, 8, 20000, 30000), "30000 x 20000 px"),

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from cellctl.forming.height_map import HeightMap
 from cellctl.forming.scan_files.limits import check_point_count
 from cellctl.forming.scan_files.units import ImageScale
-from cellctl.image_size import stated_size
+from cellctl.image_headers import stated_size
 
 SCALE_FILE = "scale.json"
 _NO_DATA = {"uint16": 0, "int16": -32768, "float32": np.nan}
