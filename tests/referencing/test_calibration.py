@@ -11,7 +11,8 @@ from cellctl.errors import CellctlError
 from cellctl.referencing.calibration.lens import calibrate_lens
 from cellctl.referencing.calibration.model import load_calibration
 from cellctl.referencing.calibration.offsets import Shot, read_offsets
-from cellctl.referencing.calibration.tool import fit_tool_frame
+from cellctl.referencing.calibration.tool import calibrate_tool, fit_tool_frame
+from cellctl.referencing.detector.detection import Detector
 from cellctl.referencing.elements import measure_near
 from cellctl.referencing.images import write_png
 from simulators.scenes.calibration import PinholeCamera
@@ -151,6 +152,23 @@ def test_a_poor_picture_of_the_target_is_refused(tmp_path, pictures, spoil, caus
         calibrate_lens([tmp_path / "poor.png"], 3.0, "A1", 0.02)
 
 
+def test_a_new_lens_calibration_does_not_replace_one_with_a_tool_frame(tmp_path, lens_file, pictures):
+    tool = fit_tool_frame([Shot(number, *move) for number, move in enumerate(SQUARE)], SQUARE, 0.05)
+    content = load_calibration(lens_file).model_copy(update={"tool": tool}).model_dump_json()
+    (file := tmp_path / "in use.json").write_text(content)
+    result = cellctl("calibrate", "lens", *pictures, "--square-mm", 3, "--serial", "A1", "--out", file)
+    assert "holds a tool frame" in str(result.exception)
+    assert file.read_text() == content
+
+
+def test_a_hole_of_another_size_is_named_with_its_own(tmp_path, lens_file):
+    write_png(tmp_path / "a.png", hole_picture(HOLE_MM))
+    with pytest.raises(CellctlError, match=r"no element is near 4\.8 mm wide; it shows 6\.00 mm"):
+        calibrate_tool(
+            load_calibration(lens_file), [Shot(tmp_path / "a.png", 0, 0)] * 4, Detector(), 4.8, 0.05
+        )
+
+
 SQUARE = np.array([(0.0, 0.0), (8, 0), (8, 8), (0, 8), (4, 4)])
 
 
@@ -158,6 +176,8 @@ SQUARE = np.array([(0.0, 0.0), (8, 0), (8, 8), (0, 8), (4, 4)])
     ("moves", "seen", "cause"),
     [
         (SQUARE, SQUARE * 1.03, "1.030 times"),
+        (SQUARE * 3, SQUARE * 3.021, "1.007 times"),
+        (SQUARE * 3 + np.array([(-0.7, -0.7)] + [(0, 0)] * 4), SQUARE * 3, "worst is 0"),
         (SQUARE, SQUARE + np.array([(0, 0)] * 4 + [(0.5, 0)]), "worst is 4"),
         (SQUARE * (1, 0), SQUARE * (1, 0), "one line"),
     ],

@@ -10,7 +10,7 @@ from cellctl.atomic import write_atomically
 from cellctl.cli.app import app
 from cellctl.cli.detector_options import DetectorFile
 from cellctl.cli.files import expand
-from cellctl.errors import UsageError
+from cellctl.errors import CellctlError, UsageError
 
 if TYPE_CHECKING:
     from cellctl.referencing.calibration.model import Calibration, Residuals
@@ -74,6 +74,11 @@ def lens(
     from cellctl.referencing.calibration.lens import calibrate_lens
     from cellctl.referencing.images import IMAGE_SUFFIXES
 
+    if _has_tool_frame(out):
+        raise UsageError(
+            f"{out}: holds a tool frame, and a station that lost it would answer in the wrong place. "
+            f"Write to a new file, then run `cellctl calibrate tool NEW OFFSETS.csv --out {out}`"
+        )
     files = expand(images, IMAGE_SUFFIXES)
     calibration = calibrate_lens(files, square_mm, serial.strip(), max_rms_mm)
     print(f"The plane is that of {typer.format_filename(files[0])}")
@@ -115,6 +120,15 @@ def show(file: CalibrationFile) -> None:
     from cellctl.referencing.calibration.model import load_calibration
 
     print(_report(load_calibration(file)))
+
+
+def _has_tool_frame(file: Path) -> bool:
+    from cellctl.referencing.calibration.model import load_calibration
+
+    try:
+        return load_calibration(file).tool is not None
+    except CellctlError:
+        return False
 
 
 def _save(calibration: "Calibration", path: Path) -> None:

@@ -45,13 +45,13 @@ def fit_tool_frame(shots: Sequence[Shot], seen_mm: Floats, max_rms_mm: float) ->
     turn = left @ right
     errors_mm = np.linalg.norm(seen @ turn.T - wanted, axis=1)
     scale = float(np.linalg.norm(seen) / np.linalg.norm(wanted))
-    consistent = np.linalg.norm(seen @ turn.T - scale * wanted) <= 0.02 * np.linalg.norm(seen)
-    if abs(scale - 1) > MAX_SCALE_ERROR and consistent:
+    residuals = Residuals.of(errors_mm, len(shots))
+    fits_if_scaled = np.linalg.norm(seen @ turn.T - scale * wanted) <= max_rms_mm * np.sqrt(len(shots))
+    if fits_if_scaled and (abs(scale - 1) > MAX_SCALE_ERROR or residuals.rms_mm > max_rms_mm):
         raise CellctlError(
             f"the hole moved {scale:.3f} times as far as the robot. Check the target's square size, "
             "and that the panel is as far from the camera as the target was"
         )
-    residuals = Residuals.of(errors_mm, len(shots))
     if not residuals.rms_mm <= max_rms_mm:
         raise CellctlError(
             f"the offsets fit with {residuals.rms_mm:.4f} mm RMS, over the limit of {max_rms_mm:g} mm; "
@@ -68,8 +68,11 @@ def _hole_mm(
     image = read_image(file)
     mapping = plane.mapping_for(file, image.shape)
     sizes = [mapping.measure(element) for element in measure_elements(image, detector) if element.rim]
-    if diameter_mm:
+    if diameter_mm and sizes:
+        measured = ", ".join(f"{size.diameter_mm:.2f}" for size in sizes)
         sizes = [size for size in sizes if abs(size.diameter_mm / diameter_mm - 1) <= DIAMETER_TOLERANCE]
+        if not sizes:
+            raise CellctlError(f"{file}: no element is near {diameter_mm:g} mm wide; it shows {measured} mm")
     if len(sizes) != 1:
         advice = "; pick one by --diameter-mm, or cover the others" if sizes else ""
         raise CellctlError(f"{file}: {len(sizes)} elements were measured where one is needed{advice}")
