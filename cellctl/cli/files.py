@@ -1,5 +1,6 @@
 """Commands that take files or folders."""
 
+import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,22 +11,33 @@ import typer
 from cellctl.errors import CellctlError
 
 
-def expand(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
-    """Named files as they are, and each folder's files that have one of the lower-case suffixes."""
+def expand(paths: Iterable[Path], suffixes: Collection[str], output: Path | None = None) -> list[Path]:
+    """Named files as they are, and the files below each folder that have one of the lower-case suffixes.
+
+    A subfolder that the command writes its `output` to is left out.
+    """
     files: list[Path] = []
     for path in paths:
         if not path.is_dir():
             files.append(path)
             continue
-        found = sorted(
+        found = [
             file
             for file in path.rglob("*")
             if file.suffix.lower() in suffixes and not file.name.startswith(".") and file.is_file()
-        )
+        ]
+        if output and path.resolve() in output.resolve().parents:
+            own = path / output.resolve().relative_to(path.resolve())
+            found = [file for file in found if own not in file.parents]
         if not found:
             raise CellctlError(f"{path}: holds no {', '.join(sorted(suffixes))} file")
-        files += found
+        files += sorted(found, key=_with_numbers_by_value)
     return files
+
+
+def _with_numbers_by_value(file: Path) -> tuple[Path, Path]:
+    """As a file manager sorts: 2.png before 10.png."""
+    return Path(re.sub(r"\d+", lambda digits: digits[0].zfill(24), str(file))), file
 
 
 def report(error: Exception) -> None:

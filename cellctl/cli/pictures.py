@@ -5,9 +5,14 @@ from pathlib import Path
 
 
 def picture_paths(files: list[Path], folder: Path) -> dict[Path, Path]:
-    """NAME.png for each file, numbered where that would overwrite another picture or one of the files."""
+    """NAME.png for each file, numbered where that would overwrite another picture of this run.
+
+    Where the files themselves lie, nothing is overwritten: it could be an original.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     taken = {file.resolve() for file in files}
+    if folder.resolve() in {file.parent.resolve() for file in files}:
+        taken.update(file.resolve() for file in folder.iterdir())
     repeats: Counter[str] = Counter()
     paths = {}
     for file in files:

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -112,3 +113,25 @@ def test_a_damaged_image_is_named_and_the_rest_are_scored(cellctl, labelled_phot
     status, output, errors = cellctl("evaluate", "detector", labelled_photographs, "--json")
     assert (status, json.loads(output)["images"]) == (1, 3)
     assert "1.png" in errors
+
+
+def test_label_writes_nothing_if_two_images_would_share_a_file(cellctl, photographs):
+    shutil.copy(photographs / "0.png", photographs / "1.bmp")
+    status, _, errors = cellctl("label", photographs)
+    assert (status, list(photographs.glob("*.txt"))) == (1, [])
+    assert "would share" in errors
+
+
+def test_a_path_that_leads_out_of_a_folder_leaves_its_classes_behind(tmp_path, monkeypatch):
+    for name in ("one", "two"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "one/classes.txt").write_text("S\nD")
+    (tmp_path / "two/a.txt").write_text("0 0.5 0.5 0.1 0.1")
+    monkeypatch.chdir(tmp_path / "one")
+    assert read_labels(Path("../two/a.txt"), SHAPE)[0][0] == "D"
+
+
+def test_an_image_that_is_named_twice_counts_once(cellctl, labelled_photographs, monkeypatch):
+    monkeypatch.chdir(labelled_photographs)
+    _, output, _ = cellctl("evaluate", "detector", labelled_photographs, "0.png", "--json")
+    assert json.loads(output)["images"] == 4

@@ -74,3 +74,21 @@ def test_wrong_options_are_named(hole, options):
     error = cellctl("measure", hole, *options).exception
     assert isinstance(error, UsageError)
     assert options[0] in str(error)
+
+
+def test_an_overlay_spares_an_original_that_was_not_named(tmp_path, hole):
+    cv2.imwrite(str(tmp_path / "hole.tif"), HOLE)
+    cellctl("measure", tmp_path / "hole.tif", "--near", "190,200,210", "--overlay", tmp_path)
+    assert np.array_equal(cv2.imread(str(hole), cv2.IMREAD_UNCHANGED), HOLE)
+    assert (tmp_path / "hole-2.png").exists()
+
+
+def test_a_folder_is_read_in_order_of_number_and_without_its_overlays(tmp_path):
+    names = ["hole2.png", "hole10.png"]
+    for name in names:
+        write_png(tmp_path / name, HOLE)
+    for _ in range(2):
+        result = cellctl(
+            "measure", tmp_path, "--near", "190,200,210", "--json", "--overlay", tmp_path / "out"
+        )
+        assert [line["file"] for line in lines(result)] == [str(tmp_path / name) for name in names]

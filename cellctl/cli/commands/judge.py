@@ -55,7 +55,7 @@ def judge(
     from cellctl.forming.scan_files.reading import SCAN_SUFFIXES, read_scan
     from cellctl.referencing.images import write_png
 
-    files = expand(scans, SCAN_SUFFIXES)
+    files = expand(scans, SCAN_SUFFIXES, heatmap)
     part_judge = PartJudge(load_reference(reference), judging, Classifier(model))
     pictures = picture_paths(files, heatmap) if heatmap else {}
     part_judge.warm_up()

@@ -21,14 +21,14 @@ def label(
     from cellctl.referencing.detector.proposals import Circle
     from cellctl.referencing.elements import measure_elements
     from cellctl.referencing.images import IMAGE_SUFFIXES, read_image
-    from cellctl.training.detector.labels import LabelOwners, label_file, write_labels
+    from cellctl.training.detector.labels import label_files, refuse_shared, write_labels
 
     detector = Detector(model)
-    owners = LabelOwners()
+    targets = label_files(expand(images, IMAGE_SUFFIXES))
+    refuse_shared(targets)
 
     def propose(file: Path) -> None:
-        target = label_file(file)
-        owners.claim(target, file)
+        target = targets[file]
         if file.exists() and target.exists() and not overwrite:
             print(f"{target}: kept")
             return
@@ -41,4 +41,4 @@ def label(
         write_labels(target, labels, image.shape)
         print(f"{target}: {' '.join(element_class for element_class, _ in labels) or 'no element'}")
 
-    process_each(expand(images, IMAGE_SUFFIXES), propose)
+    process_each(targets, propose)

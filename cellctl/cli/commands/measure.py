@@ -54,7 +54,7 @@ def measure(
     from cellctl.referencing.images import IMAGE_SUFFIXES, read_image, write_png
     from cellctl.referencing.overlay import draw_overlay
 
-    files = expand(images, IMAGE_SUFFIXES)
+    files = expand(images, IMAGE_SUFFIXES, overlay)
     calibrated = load_calibration(calibration) if calibration else None
     pictures = picture_paths(files, overlay) if overlay else {}
     find = _finder(circle, model, threshold)

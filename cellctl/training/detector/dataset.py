@@ -8,7 +8,7 @@ from cellctl.errors import CellctlError
 from cellctl.referencing.detector.detection import CLASSES
 from cellctl.referencing.images import read_image
 from cellctl.training.detector.examples import Example, as_marks
-from cellctl.training.detector.labels import LabelOwners, label_file, read_labels
+from cellctl.training.detector.labels import label_files, read_labels, refuse_shared
 
 
 class Dataset:
@@ -17,15 +17,14 @@ class Dataset:
     def __init__(self, images: Sequence[Path], report: Callable[[Exception], None]) -> None:
         """An image that cannot be read is reported once, and left out from then on."""
         self._report = report
-        self.label_files = {image: file for image in images if (file := label_file(image)).is_file()}
+        wanted = label_files(images)
+        self.label_files = {image: file for image, file in wanted.items() if file.is_file()}
         if images and not self.label_files:
             raise CellctlError(
-                f"no image has labels, such as {label_file(images[0])}; `cellctl label` proposes some"
+                f"no image has labels, such as {next(iter(wanted.values()))}; `cellctl label` proposes some"
             )
-        owners = LabelOwners()
-        for image, file in self.label_files.items():
-            owners.claim(file, image)
-        if unlabelled := len(set(images)) - len(self.label_files):
+        refuse_shared(self.label_files)
+        if unlabelled := len(wanted) - len(self.label_files):
             print(f"Leaving out {unlabelled} images that have no label file", file=sys.stderr)
 
     def examples(self, part: slice = slice(None)) -> Iterator[Example]:

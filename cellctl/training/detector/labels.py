@@ -1,7 +1,8 @@
 """Labels in YOLO's format: a text file for each image, with a line `class x y width height` for each box."""
 
 import math
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -25,9 +26,9 @@ _AT_EDGE_PX = 1
 def label_file(image: Path) -> Path:
     """Beside the image, unless it is under `images/` and its label under a `labels/` next to that."""
     beside = image.with_suffix(".txt")
-    for folder in image.absolute().parents:
+    for folder in _plain(image).parents:
         if folder.name == "images" and folder.with_name("labels").is_dir():
-            apart = folder.with_name("labels") / beside.absolute().relative_to(folder)
+            apart = folder.with_name("labels") / _plain(beside).relative_to(folder)
             if not beside.exists():
                 return apart
             if apart.exists() and _text(apart).split() != _text(beside).split():
@@ -38,20 +39,27 @@ def label_file(image: Path) -> Path:
     return beside
 
 
-class LabelOwners:
+def label_files(images: Iterable[Path]) -> dict[Path, Path]:
+    """Of each image, once however often it is named."""
+    return {image: label_file(image) for image in {_plain(image): image for image in images}.values()}
+
+
+def refuse_shared(labels: Mapping[Path, Path]) -> None:
     """Images whose names differ only in the suffix would get the same label file."""
-
-    def __init__(self) -> None:
-        self._owners: dict[Path, Path] = {}
-
-    def claim(self, file: Path, image: Path) -> None:
-        if (owner := self._owners.setdefault(file, image)) != image:
+    owners: dict[Path, Path] = {}
+    for image, file in labels.items():
+        if (owner := owners.setdefault(_plain(file), image)) != image:
             raise CellctlError(f"{image}: would share {file} with {owner.name}; rename one")
+
+
+def _plain(path: Path) -> Path:
+    """Absolute and without `..`. Links are not followed: labels lie beside the link."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def class_names(labels: Path) -> list[str]:
     """From a list at most two folders up: tools number the classes in orders of their own."""
-    places = (folder / name for folder in labels.absolute().parents[:3] for name in _CLASS_LISTS)
+    places = (folder / name for folder in _plain(labels).parents[:3] for name in _CLASS_LISTS)
     lists = [file for file in places if file.is_file()]
     if not lists:
         return [known.value for known in CLASSES]
