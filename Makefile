@@ -2,9 +2,11 @@ UV := .tools/uv
 BIN := .venv/bin
 COMPILED := .venv/kernels-compiled
 BENCHMARK_VENV := .tools/benchmark-venv
+DETECTOR_STAGES := out/detector
+PHOTOGRAPHS ?= ../shared/data
 NODE_CLIENT := tests/opcua/node
 
-.PHONY: demo install dev test lint wheel-check benchmark
+.PHONY: demo install dev test lint wheel-check benchmark detector
 
 demo: install
 	@$(BIN)/cellctl demo $(ARGS)
@@ -36,6 +38,17 @@ benchmark: $(UV)
 	    --no-install-package opencv-python-headless
 	@$(BENCHMARK_VENV)/bin/python scripts/compile_kernels.py
 	@$(BENCHMARK_VENV)/bin/python -m benchmarks $(ARGS)
+
+TRAIN = $(BIN)/cellctl train detector --public-photographs "$(PHOTOGRAPHS)"
+
+detector: $(DETECTOR_STAGES)/second.tflite
+	$(TRAIN) --start $< --steps 84000 --batch 128 --seed 2 --out cellctl/models/detector.tflite
+
+$(DETECTOR_STAGES)/second.tflite: $(DETECTOR_STAGES)/first.tflite
+	$(TRAIN) --start $< --steps 14000 --seed 1 --out $@
+
+$(DETECTOR_STAGES)/first.tflite: | dev
+	$(TRAIN) --from-nothing --out $@
 
 $(COMPILED): uv.lock $(shell find cellctl/referencing cellctl/forming -name '*.py')
 	$(BIN)/python scripts/compile_kernels.py

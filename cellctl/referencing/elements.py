@@ -19,7 +19,7 @@ from cellctl.settings.referencing import DEFAULT_THRESHOLD
 
 EXACT_EDGE = 0.005
 """A machined edge scatters about its outline by less than this share of the radius."""
-DIRT_SIZE = 0.6
+DIRT_SIZE = 0.4
 """As a share of the largest element whose edge is exact."""
 CORNERS_SHOW_PX = 90
 """A hexagon fits any smaller disc too."""

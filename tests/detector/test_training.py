@@ -28,7 +28,9 @@ def test_fine_tuning_writes_a_working_model_and_its_card(cellctl, labelled_photo
         "line.tflite",
         "line.weights.npz",
     ]
-    assert "4 of the user's images, with 4 D, 4 S" in model.with_suffix(".md").read_text()
+    own, earlier = model.with_suffix(".md").read_text().split("### Before that", 1)
+    assert "4 of the user's images, with 4 D, 4 S" in own
+    assert "CC BY 4.0" in earlier
     tuned = Detector(model)
     assert tuned.version != detector.version
     image = cv2.imread(str(labelled_photographs / "1.png"), cv2.IMREAD_GRAYSCALE)

@@ -154,9 +154,8 @@ class Source:
         axes = _random_axes(rng, self._stretch) * (diameter_px / math.exp(correction[2]))
         if rng.random() < _ASIDE_SHARE:
             aside = direction(rng, rng.uniform(*_ASIDE_DIAMETERS))
-            if label != OTHER or _is_nothing(
-                Circle(*((x_px, y_px) - axes @ aside), diameter_px), example.marks
-            ):
+            shifted_x, shifted_y = (x_px, y_px) - axes @ aside
+            if label != OTHER or _is_nothing(Circle(shifted_x, shifted_y, diameter_px), example.marks):
                 correction[:2] = aside
         right_px, down_px = axes @ correction[:2]
         crop = inputs.crop(Pyramid(example.image), x_px - right_px, y_px - down_px, axes)

@@ -1,5 +1,6 @@
 """The model card that is written beside a trained detector."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -35,7 +36,7 @@ Version `{version}`, trained on {date} by cellctl {software}.
 
 {plan.steps} steps of {plan.crops} samples for the verifier,
 and {plan.proposer_steps} of {plan.windows} for the proposer; seed {plan.seed}.
-
+{earlier}
 ## Tested on
 
 Rendered scenes that it was not trained on. They are hard on purpose: some elements are a few pixels wide,
@@ -65,9 +66,6 @@ def write_card(model: Path, plan: Plan, own: Sequence[Example], public: Sequence
         sources.append(f"- {len(own)} of the user's images, with {_counts(own)}.")
     if public:
         sources.append(f"- {len(public)} public photographs, with {_counts(public)}.\n{_PUBLIC_CREDIT}")
-    if plan.start:
-        start = f"{plan.start.name} (`{content_version(plan.start.read_bytes())}`)"
-        sources.append(f"- All that is named in the card of the weights it started from, {start}.")
     text = _CARD.format(
         name=model.name,
         classes=", ".join(CLASSES),
@@ -76,12 +74,24 @@ def write_card(model: Path, plan: Plan, own: Sequence[Example], public: Sequence
         software=software_version(),
         sources="\n".join(sources),
         plan=plan,
+        earlier=_earlier_training(plan.start) if plan.start else "",
         summary=summary(figures),
         confusion=confusion_table(figures),
     )
     card = model.with_suffix(".md")
     write_atomically(card, text.encode())
     return card
+
+
+def _earlier_training(weights: Path) -> str:
+    """Copied from the card beside those weights, so that its credits stay with the model."""
+    card = weights.with_suffix("").with_suffix(".md")
+    text = card.read_text(encoding="utf-8", errors="replace") if card.is_file() else ""
+    section = re.search(r"^## Trained on\n(.*?)\n## ", text, re.DOTALL | re.MULTILINE)
+    if not section:
+        version = content_version(weights.read_bytes())
+        return f"\nIt started from {weights.name} (`{version}`), which has no card.\n"
+    return f"\n### Before that\n{section[1]}"
 
 
 def _counts(examples: Sequence[Example]) -> str:
