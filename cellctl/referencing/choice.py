@@ -1,7 +1,6 @@
 """Which element a request means, and whether it is fit to be the reference. Never a guess."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 from cellctl.referencing.calibration.model import Millimetres
@@ -40,9 +39,11 @@ def choose(candidates: list[Candidate], recipe: ReferencingRecipe) -> Choice:
     """What scores too low, may be dirt or is more likely of another class is never chosen, but is a rival."""
     inside = [c for c in candidates if distance_from_window_mm(recipe, c.size.x_mm, c.size.y_mm) <= 0]
     sure = [c for c in inside if _is_sure(c, recipe)]
-    credible = [c for c in inside if c.element.rim or _is_sure(c, recipe)]
-    possible = [c for c in credible if _could_match(c, recipe)]
-    rivals = [c for c in credible if _could_match(_given_the_benefit_of_doubt(c, recipe), recipe)]
+    sized = [c for c in inside if (c.element.rim or _is_sure(c, recipe)) and _could_have_diameter(c, recipe)]
+    possible = [c for c in sized if not _wrong_class(c, recipe)]
+    rivals = [
+        c for c in sized if not _wrong_class(c, recipe) or recipe.element_class in c.element.possible_classes
+    ]
     if possible and len(rivals) > 1:
         places = ", ".join(
             f"{c.element.element_class} at ({c.size.x_mm:.2f}, {c.size.y_mm:.2f})" for c in rivals[:4]
@@ -56,7 +57,12 @@ def choose(candidates: list[Candidate], recipe: ReferencingRecipe) -> Choice:
         )
     if possible or len(sure) == 1:
         candidate = (possible or sure)[0]
-        reason, detail = _doubt(candidate, recipe) or _mismatch(candidate, recipe) or _passed(candidate)
+        reason, detail = (
+            _doubt(candidate, recipe)
+            or _wrong_class(candidate, recipe)
+            or _wrong_diameter(candidate, recipe)
+            or _passed(candidate)
+        )
         return Choice(reason, detail, candidate)
     if sure:
         return Choice(Reason.NO_ELEMENT, f"none of the {len(sure)} elements in the window matches")
@@ -73,26 +79,24 @@ def _is_sure(candidate: Candidate, recipe: ReferencingRecipe) -> bool:
     return (candidate.element.score or 0.0) >= recipe.threshold and not candidate.element.may_be_dirt
 
 
-def _given_the_benefit_of_doubt(candidate: Candidate, recipe: ReferencingRecipe) -> Candidate:
-    """With the wanted class, if the detector cannot rule that out."""
-    if recipe.element_class not in candidate.element.possible_classes:
-        return candidate
-    return candidate._replace(element=replace(candidate.element, element_class=recipe.element_class))
-
-
-def _could_match(candidate: Candidate, recipe: ReferencingRecipe) -> bool:
+def _could_have_diameter(candidate: Candidate, recipe: ReferencingRecipe) -> bool:
     slack_mm = candidate.glare_mm + candidate.margin_mm
     if candidate.element.rim is None:
         slack_mm = ROUGH_DIAMETER_ERROR * candidate.size.diameter_mm
-    return _mismatch(candidate, recipe, slack_mm) is None
+    return _wrong_diameter(candidate, recipe, slack_mm) is None
 
 
-def _mismatch(
-    candidate: Candidate, recipe: ReferencingRecipe, slack_mm: float = 0.0
-) -> tuple[Reason, str] | None:
-    found, diameter_mm = candidate.element.element_class, candidate.size.diameter_mm
+def _wrong_class(candidate: Candidate, recipe: ReferencingRecipe) -> tuple[Reason, str] | None:
+    found = candidate.element.element_class
     if recipe.element_class not in (None, found) and not candidate.is_whited_out:
         return Reason.WRONG_CLASS, f"found {found}, expected {recipe.element_class}"
+    return None
+
+
+def _wrong_diameter(
+    candidate: Candidate, recipe: ReferencingRecipe, slack_mm: float = 0.0
+) -> tuple[Reason, str] | None:
+    diameter_mm = candidate.size.diameter_mm
     if recipe.diameter_mm and abs(diameter_mm - recipe.diameter_mm) > recipe.diameter_tolerance_mm + slack_mm:
         expected = f"{recipe.diameter_mm:g} +/- {recipe.diameter_tolerance_mm:g}"
         return Reason.WRONG_DIAMETER, f"measured {diameter_mm:.3f} mm, expected {expected}"
